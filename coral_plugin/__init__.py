@@ -1,0 +1,1 @@
+"""The OpenEvolve plugin. Its public modules are `api`, for plugins, and `grader`, for tasks."""

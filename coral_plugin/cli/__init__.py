@@ -1,0 +1,1 @@
+"""The `openevolve` and `coral` commands."""

@@ -1,0 +1,1 @@
+"""What ties a run to OpenEvolve: its projects, checkpoints and operators."""

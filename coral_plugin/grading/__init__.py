@@ -1,0 +1,1 @@
+"""Runs a candidate confined, takes back data and scores it elsewhere."""

@@ -1,0 +1,1 @@
+"""Statistics, comparisons and pages, all derived from stored runs."""

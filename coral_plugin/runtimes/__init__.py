@@ -1,0 +1,1 @@
+"""The programs that work as agents, behind one interface."""

@@ -1,0 +1,1 @@
+"""Confines a process, limits it and ends its whole tree."""

@@ -1,0 +1,1 @@
+"""Ways to organise agents over one grader, budget and record."""

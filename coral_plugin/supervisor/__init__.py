@@ -1,0 +1,1 @@
+"""The one process that writes to a run: budget, queue, heartbeats and agent health."""

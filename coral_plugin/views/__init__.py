@@ -1,0 +1,1 @@
+"""Commands that only read a run. People and agents share them."""

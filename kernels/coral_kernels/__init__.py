@@ -1,0 +1,1 @@
+"""Compiled simulators and checkers. They import only NumPy and numba."""

@@ -1,0 +1,1 @@
+"""The Shepherd strategy and its commands."""
