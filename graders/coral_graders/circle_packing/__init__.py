@@ -1,0 +1,1 @@
+"""Pack 26 circles in the unit square."""
