@@ -1,0 +1,1 @@
+"""Pack polyominoes in the smallest rectangle."""

@@ -1,0 +1,95 @@
+"""Build a candidate's solution, and run it on one instance within the limits."""
+
+import contextlib
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from coral_graders.polyominoes.eval.instances import Instance
+from coral_graders.polyominoes.eval.report import Result, draw
+from coral_graders.polyominoes.eval.settings import Settings
+from coral_kernels import polyomino
+from coral_plugin.grader import Candidate, Crashed, Invalid, SetupError, TimedOut
+
+BINARY = "./solution.bin"
+COMPILE_SECONDS = 120
+COMPILE_MEMORY_MB = 2048
+OUTPUT_MB = 8
+"""The longest valid answer with one blank between its numbers is under 0.4 MB."""
+WALL_CLOCK_FACTOR = 2
+"""The official judge limits processor time, and allows this multiple of it on the clock."""
+
+
+@dataclass(frozen=True)
+class Solver:
+    candidate: Candidate
+    program: str
+    argv: list[str]
+    settings: Settings
+
+    def solve(self, instance: Instance, with_picture: bool = False) -> Result:
+        answer, cpu_seconds = self._run(instance)
+        try:
+            cells, area = polyomino.check(instance.text, answer)
+        except polyomino.InvalidPacking as error:
+            raise Invalid(f"On {instance}: {error}") from None
+        picture = draw(polyomino.lay_out(instance.text, answer)) if with_picture else None
+        return Result(instance, 100 * cells / area, cpu_seconds, picture)
+
+    def _run(self, instance: Instance) -> tuple[bytes, float]:
+        limit = self.settings.seconds
+        try:
+            output = self.candidate.run(
+                self.argv,
+                stdin=instance.text,
+                timeout=WALL_CLOCK_FACTOR * limit,
+                memory_mb=self.settings.memory_mb,
+                output_mb=OUTPUT_MB,
+            )
+        except TimedOut:
+            raise TimedOut(f"On {instance}: {self.program} ran past the limit of {limit:g} s") from None
+        except Crashed as error:
+            # Standard error could carry a whole private instance out to the agent.
+            detail = error if instance.public else f"{self.program} crashed. Its output there is not shown."
+            raise Crashed(f"On {instance}: {detail}") from None
+        except Invalid as error:
+            raise Invalid(f"On {instance}: {error}") from None
+        if output.cpu_seconds > limit:
+            raise TimedOut(
+                f"On {instance}: {self.program} used {output.cpu_seconds:.2f} s of processor time,"
+                f" past the limit of {limit:g} s"
+            )
+        return output.stdout, output.cpu_seconds
+
+
+def build(candidate: Candidate, settings: Settings) -> Solver:
+    # The seed is C++, so a Python file beside it is the later choice.
+    program = "solution.py" if (candidate.folder / "solution.py").is_file() else candidate.program
+    if not (candidate.folder / program).is_file():
+        raise Invalid("There is no solution.cpp or solution.py.")
+    if program.endswith(".py"):
+        return Solver(candidate, program, [sys.executable, program], settings)
+    compiler = shutil.which("g++")
+    if compiler is None:
+        raise SetupError(f"{program} needs g++, which is not on PATH. Install it, or submit a solution.py.")
+    candidate.run(
+        [compiler, "-O2", "-pipe", "-std=gnu++17", "-fmax-errors=5", "-o", BINARY, program],
+        timeout=COMPILE_SECONDS,
+        memory_mb=COMPILE_MEMORY_MB,
+        writable=True,
+    )
+    return Solver(candidate, program, [BINARY], settings)
+
+
+def usable_cores() -> int:
+    """Physical cores, within this process's affinity and its container's quota."""
+    limits = [psutil.cpu_count(logical=False) or 1]
+    with contextlib.suppress(AttributeError):
+        limits.append(len(psutil.Process().cpu_affinity()))
+    with contextlib.suppress(OSError, ValueError):
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        limits.append(quota // period)
+    return max(1, min(limits))
