@@ -1,0 +1,149 @@
+"""The `coral:` section of a config."""
+
+import os
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+import psutil
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from coral_plugin.config.board import BoardSettings
+from coral_plugin.config.section import Count, Dollars, Seconds, Section
+from coral_plugin.config.shepherd import ShepherdSettings
+from coral_plugin.config.yaml_file import merged, parse_value
+from coral_plugin.core.errors import UserError
+
+MAX_AGENTS = 256
+
+Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+Paths = Annotated[
+    Names, AfterValidator(lambda paths: [os.path.abspath(os.path.expanduser(p)) for p in paths])
+]
+
+
+class Member(Section):
+    """One kind of agent in a mixed team. What it leaves out comes from the run's settings."""
+
+    count: Annotated[int, Field(ge=1, le=MAX_AGENTS)] = 1
+    runtime: str | None = None
+    model: str | None = None
+    persona: str = ""
+    agent_command: str | None = None
+    api_base: str | None = None
+    api_key_env: str | None = None
+
+
+class Sharing(Section):
+    attempts: bool = True
+    notes: bool = True
+    skills: bool = True
+
+
+class HeartbeatSettings(Section):
+    name: str
+    every: Count = 1
+    prompt: str = ""
+    trigger: Literal["interval", "plateau"] = "interval"
+    run_wide: bool = Field(default=False, alias="global")
+
+
+class GraderSettings(Section):
+    timeout: Seconds | None = None
+    workers: Count | None = None
+    args: dict[str, Any] = Field(default_factory=dict)
+    deterministic: bool | None = None
+    repeats: Count = 1
+    held_out: str | None = None
+    test_command: str | None = None
+    resources: dict[str, float] = Field(default_factory=dict)
+
+
+class Allow(Section):
+    """Exceptions to the sandbox, for agents and candidates."""
+
+    read: Paths = Field(default_factory=list)
+    write: Paths = Field(default_factory=list)
+    env: Names = Field(default_factory=list)
+    network: bool = False
+
+
+class Limits(Section):
+    memory_mb: Count = Field(default_factory=lambda: psutil.virtual_memory().total // 2 >> 20)
+    processes: Count = Field(default_factory=lambda: 128 + 2 * (os.cpu_count() or 1))
+    output_mb: Count = 32
+    file_mb: Count = 16_384
+    feedback_chars: Annotated[int, Field(ge=200)] = 12_000
+    workspace_mb: Count = 100
+    workspace_files: Count = 10_000
+
+
+class Health(Section):
+    stagger: Seconds = 1.0
+    silence: Seconds = 1200.0
+    max_failures: Count = 4
+    grace: Seconds = 10.0
+    fresh_after_plateau: Count | None = None
+    fresh_after_usd: Dollars | None = None
+
+
+class Price(Section):
+    """Dollars for a million tokens. Cached tokens cost as much as input unless given."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class Settings(Section):
+    strategy: str = "coral"
+    agents: Annotated[int, Field(ge=1, le=MAX_AGENTS)] = 4
+    runtime: str | None = None
+    model: str | None = None
+    agent_command: str | None = None
+    team: list[Member] = Field(default_factory=list)
+    plugins: Names = Field(default_factory=list)
+
+    iterations: Annotated[int, Field(ge=0)] = 100
+    target_score: float | None = None
+    max_cost: Dollars | None = None
+    max_time: Seconds | None = None
+    seed: int | None = None
+    prices: dict[str, Price] = Field(default_factory=dict)
+
+    research: bool = False
+    sharing: Sharing = Sharing()
+    heartbeats: list[HeartbeatSettings] | None = None
+    skills: Paths = Field(default_factory=list)
+    context_tokens: Annotated[int, Field(ge=2000)] = 60_000
+    health: Health = Health()
+
+    grader: GraderSettings = GraderSettings()
+    # YAML reads a bare `off` as false.
+    sandbox: Annotated[
+        Literal["auto", "require", "off"], BeforeValidator(lambda v: "off" if v is False else v)
+    ] = "auto"
+    allow: Allow = Allow()
+    limits: Limits = Field(default_factory=Limits)
+    cluster: str | None = None
+    cluster_tls: str | None = None
+
+    board: BoardSettings = BoardSettings()
+    shepherd: ShepherdSettings = ShepherdSettings()
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", by_alias=True)
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Turn `--set a.b=1` options into nested sections."""
+    result: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals or not key.strip():
+            raise UserError(f"--set takes KEY=VALUE, such as sharing.notes=false, not '{assignment}'.")
+        value = parse_value(text)
+        for part in reversed(key.strip().removeprefix("coral.").split(".")):
+            value = {part: value}
+        result = merged(result, value)
+    return result

@@ -1,0 +1,21 @@
+"""The public API for run-then-check graders. See docs/writing-tasks.md."""
+
+from coral_plugin.core.picture import Picture
+from coral_plugin.grading.base import RunThenCheck, Score, real_array
+from coral_plugin.grading.candidate import Candidate, Output, Session
+from coral_plugin.grading.failures import CandidateFailure, Crashed, Invalid, SetupError, TimedOut
+
+__all__ = [
+    "Candidate",
+    "CandidateFailure",
+    "Crashed",
+    "Invalid",
+    "Output",
+    "Picture",
+    "RunThenCheck",
+    "Score",
+    "Session",
+    "SetupError",
+    "TimedOut",
+    "real_array",
+]

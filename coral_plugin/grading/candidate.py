@@ -1,0 +1,232 @@
+"""A submitted program, as a grader sees it."""
+
+import math
+import pickle
+import signal
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from coral_plugin.core.text import quote_candidate
+from coral_plugin.grading import inside, plain
+from coral_plugin.grading.failures import CandidateFailure, Crashed, Invalid, TimedOut
+from coral_plugin.grading.process import Confined, Overflow, Template
+from coral_plugin.sandbox.confine import MEGABYTE
+from coral_plugin.sandbox.policy import Policy
+from coral_plugin.sandbox.wrap import limit_message
+
+
+@dataclass(frozen=True)
+class Output:
+    stdout: bytes
+    stderr: bytes
+    seconds: float
+    cpu_seconds: float
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """Where and within what limits one grading runs its processes."""
+
+    template: Template
+    policy: Policy
+    scratch: Path
+    timeout: float | None
+    output_mb: int
+    import_first: Sequence[str] = ()
+    working_folder: str | None = None
+    own_temporary_folder: bool = True
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+class Candidate:
+    """Every process started from here is fresh, confined, and ended with all its children."""
+
+    def __init__(
+        self, folder: Path, program: str, wanted: frozenset[str], surroundings: Surroundings
+    ) -> None:
+        self.folder = folder
+        self.program = program
+        self.wanted = wanted
+        self._surroundings = surroundings
+        self._deadline = time.monotonic() + (surroundings.timeout or math.inf)
+        self._started: list[Confined] = []
+
+    def call(self, function: str | tuple[str, ...], /, *args: Any, **kwargs: Any) -> Any:
+        """Import the program in a new process, call one function and return its plain data.
+
+        `function` is a name, a tuple of names to try, or `module:name` for a function in the task's
+        `public` folder, which gets the imported program as its first argument.
+        """
+        with self.start() as session:
+            return session.call(function, *args, **kwargs)
+
+    def start(self, *, import_program: bool = True) -> "Session":
+        """One process for several calls."""
+        if import_program and not (self.folder / self.program).is_file():
+            raise Invalid(f"The workspace has no {self.program}.")
+        program = str(self.folder / self.program) if import_program else None
+        session = Session(self._launch({"argv": None, "program": program}, b"", writable=True))
+        session.call(inside.LOAD)
+        return session
+
+    def run(
+        self,
+        argv: Sequence[str],
+        stdin: bytes = b"",
+        timeout: float | None = None,
+        memory_mb: int | None = None,
+        output_mb: int | None = None,
+        writable: bool = False,
+    ) -> Output:
+        """Run a command in the candidate's folder. Several threads may do so at once."""
+        started = time.monotonic()
+        watched = self._launch({"argv": list(map(str, argv))}, stdin, writable, memory_mb, output_mb)
+        process = watched.process
+        try:
+            watched.wait(timeout)
+        finally:
+            process.close()
+        assert process.ending is not None
+        if memory_mb and process.ending.peak_mb > memory_mb:
+            raise Invalid(
+                f"The candidate used {process.ending.peak_mb:,.0f} MB of memory; the limit is {memory_mb:,} MB."
+            )
+        if process.ending.status != 0:
+            raise watched.crash()
+        return Output(
+            bytes(process.stdout),
+            bytes(process.stderr),
+            time.monotonic() - started,
+            process.ending.cpu_seconds,
+        )
+
+    def _launch(
+        self,
+        work: dict[str, Any],
+        stdin: bytes,
+        writable: bool,
+        memory_mb: int | None = None,
+        output_mb: int | None = None,
+    ) -> "_Watched":
+        around = self._surroundings
+        home = tempfile.mkdtemp(prefix="", dir=around.scratch)
+        policy = around.policy.writing([home])
+        policy = policy.writing([self.folder]) if writable else policy.reading([self.folder])
+        policy = replace(policy, memory_mb=memory_mb or policy.memory_mb)
+        order = work | {
+            "policy": vars(policy),
+            "folder": around.working_folder or str(self.folder),
+            "env": {**around.env, **({"TMPDIR": home} if around.own_temporary_folder else {})},
+            "import_first": list(around.import_first),
+            "import_last": [str(self.folder)],
+        }
+        if around.working_folder is None:
+            order["env"]["HOME"] = home
+        output_mb = output_mb or around.output_mb
+        process = Confined(around.template, order, stdin, output_mb * MEGABYTE)
+        self._started.append(process)
+        return _Watched(process, policy, output_mb, self._deadline, around.timeout)
+
+    def _close(self) -> None:
+        for process in self._started:
+            process.close()
+
+
+@dataclass(frozen=True)
+class _Watched:
+    """Turns the ways in which a process can go wrong into a candidate's failures."""
+
+    process: Confined
+    policy: Policy
+    output_mb: int
+    deadline: float
+    task_timeout: float | None
+
+    def wait(self, timeout: float | None, until: Any = lambda: False) -> None:
+        own_deadline = time.monotonic() + (timeout or math.inf)
+        try:
+            in_time = self.process.wait(min(own_deadline, self.deadline), until)
+        except Overflow:
+            raise Invalid(
+                f"The candidate wrote more than {self.output_mb} MB of output (limits.output_mb)."
+            ) from None
+        if not in_time:
+            allowed = timeout if own_deadline < self.deadline else self.task_timeout
+            raise TimedOut(f"The candidate ran past the limit of {allowed:g} s.\n{self.last_words()}".strip())
+        if self.process.ending and self.process.ending.limit:
+            raise Invalid(limit_message(self.process.ending.limit, self.policy))
+
+    def crash(self) -> Crashed:
+        assert self.process.ending is not None
+        status = self.process.ending.status
+        how = (
+            f"exited with status {status}"
+            if status >= 0
+            else f"was ended by a signal ({signal.strsignal(-status)})"
+        )
+        return Crashed(f"The candidate {how} before giving a result.\n{self.last_words()}".strip())
+
+    def last_words(self) -> str:
+        return quote_candidate((self.process.stderr or self.process.stdout)[-3000:].decode(errors="replace"))
+
+
+class Session:
+    """A running candidate. It survives a call that raises, but no other failure."""
+
+    def __init__(self, watched: _Watched) -> None:
+        self._watched = watched
+        self.timeout: float | None = None
+        """Seconds allowed for each call."""
+        self.seconds = 0.0
+        """How long the last call took, measured from outside."""
+        self.alive = True
+
+    def call(self, function: str | tuple[str, ...], /, *args: Any, **kwargs: Any) -> Any:
+        if not self.alive:
+            raise Crashed("The candidate's process has already ended.")
+        request = plain.frame(pickle.dumps((function, args, kwargs)))
+        try:
+            kind, value = self._ask(request)
+        except CandidateFailure:
+            self.close()
+            raise
+        if kind == "raised":
+            raise Crashed(f"The candidate raised an error.\n{quote_candidate(str(value))}")
+        if kind != "value":
+            raise Invalid(f"The candidate's result cannot be used.\n{quote_candidate(str(value))}")
+        return value
+
+    def _ask(self, request: bytes) -> tuple[str, Any]:
+        process = self._watched.process
+        reply = None
+
+        def answered() -> bool:
+            nonlocal reply
+            reply = reply or plain.take_frame(process.replies)
+            return reply is not None
+
+        started = time.perf_counter()
+        process.send(request)
+        self._watched.wait(self.timeout, answered)
+        self.seconds = time.perf_counter() - started
+        if not answered() or reply is None:
+            raise self._watched.crash()
+        try:
+            kind, value = plain.decode(reply)
+            return str(kind), value
+        except (ValueError, TypeError):
+            raise Invalid("The candidate's result is not plain data.") from None
+
+    def close(self) -> None:
+        self.alive = False
+        self._watched.process.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,167 @@
+"""Holds one warm grader and turns jobs into grades."""
+
+import errno
+import math
+import numbers
+import os
+import re
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from coral_plugin.core.records import Grade, Tree
+from coral_plugin.core.text import clip, one_line, printable, quote_candidate
+from coral_plugin.grading.base import RunThenCheck, Score
+from coral_plugin.grading.candidate import Candidate, Surroundings
+from coral_plugin.grading.failures import CandidateFailure, Invalid, SetupError
+from coral_plugin.grading.job import Brief, Job
+from coral_plugin.grading.loading import load_grader, time_allowed
+from coral_plugin.grading.process import Template
+from coral_plugin.sandbox import environment
+from coral_plugin.sandbox.confine import can_mount
+from coral_plugin.sandbox.scratch import remove_tree
+
+MAX_METRICS = 200
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
+_REFUSED = re.compile(r"Permission denied|Read-only file system|Operation not permitted")
+_SANDBOX_HINT = (
+    "If the sandbox refused this, the settings allow.write, allow.read and allow.network can permit it."
+)
+
+
+class Checker:
+    def __init__(self, brief: Brief, scratch: Path) -> None:
+        self._brief, self._scratch = brief, scratch
+        self._isolated = brief.task.grader.kind == "run-then-check"
+        # Without mounts, hiding our scratch stops new files in the system's temporary folder.
+        self._own_temporary_folder = self._isolated or not can_mount()
+        self._grader = load_grader(brief)
+        self._template = Template(self._grader.preload, self._candidate_environment())
+        self._grader.prepare()
+        self._template.wait_until_warm()
+
+    def _candidate_environment(self) -> dict[str, str]:
+        if not self._isolated:
+            return environment.with_our_python(os.environ)
+        passed = {name: os.environ[name] for name in self._brief.passed_env if name in os.environ}
+        return environment.minimal() | passed
+
+    def offers(self) -> frozenset[str]:
+        """The optional modes that the grader has of its own."""
+        own = type(self._grader)
+        return frozenset(
+            mode for mode in ("test", "held_out") if getattr(own, mode) is not getattr(RunThenCheck, mode)
+        )
+
+    def grade(self, job: Job) -> Grade:
+        scratch = Path(tempfile.mkdtemp(prefix="", dir=self._scratch))
+        try:
+            candidate = self._candidate(job, scratch)
+            started = time.monotonic()
+            try:
+                grade = self._verdict(job, candidate)
+            finally:
+                candidate._close()
+            feedback = self._tidy(grade.feedback, candidate)
+            if grade.status != "scored" and self._brief.policy.enforce and _REFUSED.search(feedback):
+                feedback += f"\n{_SANDBOX_HINT}"
+            return replace(grade, feedback=feedback, seconds=time.monotonic() - started)
+        finally:
+            remove_tree(scratch)
+
+    def _candidate(self, job: Job, scratch: Path) -> Candidate:
+        task, folder = self._brief.task, scratch / "work"
+        write_tree(folder, job.tree)
+        surroundings = Surroundings(
+            template=self._template,
+            policy=self._brief.policy,
+            scratch=scratch,
+            timeout=time_allowed(task.grader),
+            output_mb=self._brief.output_mb,
+            import_first=task.grader.public,
+            working_folder=None if self._isolated else task.grader.working_folder,
+            own_temporary_folder=self._own_temporary_folder,
+            env={"PYTHONPATH": os.pathsep.join(task.grader.public)}
+            if self._isolated and task.grader.public
+            else {},
+        )
+        return Candidate(folder, task.program, job.wanted, surroundings)
+
+    def _verdict(self, job: Job, candidate: Candidate) -> Grade:
+        try:
+            if job.mode == "test" and (self._brief.test_command or "test" not in self.offers()):
+                return self._plain_test(candidate)
+            return _scored(getattr(self._grader, job.mode)(candidate))
+        except CandidateFailure as failure:
+            return Grade(failure.status, feedback=str(failure))
+        except Exception as error:
+            if isinstance(error, SetupError) or getattr(error, "errno", None) in _MACHINE_FAULTS:
+                raise
+            # An answer of a shape that the grader did not expect. The traceback would show its source.
+            traceback.print_exc()
+            words = quote_candidate(f"{type(error).__name__}: {error}", source="Grader")
+            return Grade("invalid", feedback=f"The grader could not check this result.\n{words}")
+
+    def _plain_test(self, candidate: Candidate) -> Grade:
+        """`coral test` where the grader has no public check."""
+        if command := self._brief.test_command:
+            argv = ["sh", "-c", f'cd "$0" && exec 1>&2 && {command}', str(candidate.folder)]
+            said = candidate.run(argv, writable=True).stderr.decode(errors="replace")
+            return Grade("scored", feedback=f"The test command passed.\n{quote_candidate(said)}")
+        if not candidate.program.endswith(".py"):
+            return Grade("scored", feedback="This task has no public check, so nothing was tested.")
+        candidate.start().close()
+        return Grade(
+            "scored", feedback=f"This task has no public check. {candidate.program} imports without error."
+        )
+
+    def _tidy(self, feedback: str, candidate: Candidate) -> str:
+        text = re.sub(r"candidate_[0-9a-f]{8}\b", lambda _: Path(candidate.program).stem, feedback)
+        text = printable(text.replace(f"{candidate.folder}/", "")).strip()
+        short = clip(text, self._brief.feedback_chars)
+        if short != text:
+            # The cut may fall inside a quoted line, whose rest must stay marked.
+            short = re.sub(r"(?m)^(\[[\d,]+ characters left out\]\n)", r"\1| ", short)
+        return short
+
+    def close(self) -> None:
+        self._template.close()
+
+
+def write_tree(folder: Path, tree: Tree) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, file in tree.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file.content)
+        if file.executable:
+            path.chmod(0o755)
+
+
+def _scored(score: Score | float) -> Grade:
+    score = score if isinstance(score, Score) else Score(score)
+    if not math.isfinite(score.value):
+        raise Invalid(f"The score is {score.value}, which is not a finite number.\n{score.feedback}")
+    picture = score.picture.to_json() if score.picture else None
+    return Grade(
+        "scored", float(score.value), _metrics(score.metrics), score.feedback, 0.0, picture, dict(score.files)
+    )
+
+
+def _metrics(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """Only what strict JSON can hold."""
+
+    def simple(value: Any) -> Any:
+        value = value.item() if getattr(value, "ndim", None) == 0 else value
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, numbers.Real):
+            return value if abs(value) <= sys.float_info.max else None
+        return one_line(str(value), 500)
+
+    return {one_line(str(name), 100): simple(value) for name, value in list(metrics.items())[:MAX_METRICS]}

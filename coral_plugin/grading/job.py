@@ -1,0 +1,64 @@
+"""What a grading worker is told."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from coral_plugin.core.records import Tree
+from coral_plugin.core.task import Task
+from coral_plugin.sandbox.policy import Policy
+from coral_plugin.sandbox.scratch import scratch_root
+
+if TYPE_CHECKING:
+    from coral_plugin.config.settings import Settings
+
+Mode = Literal["grade", "test", "held_out"]
+
+
+@dataclass(frozen=True)
+class Job:
+    tree: Tree
+    mode: Mode = "grade"
+    wanted: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Brief:
+    """All that stays the same from one job to the next."""
+
+    task: Task
+    policy: Policy
+    secret: int
+    output_mb: int
+    feedback_chars: int
+    passed_env: tuple[str, ...] = ()
+    test_command: str | None = None
+
+
+def brief_for(task: Task, settings: "Settings", secret: int, records: Iterable[Path] = ()) -> Brief:
+    """`records` are run folders, which no candidate may touch."""
+    grader, limits, allow = task.grader, settings.limits, settings.allow
+    isolated = grader.kind == "run-then-check"
+    policy = Policy(
+        network=allow.network or not isolated,
+        memory_mb=limits.memory_mb,
+        processes=limits.processes,
+        file_mb=limits.file_mb,
+        enforce=settings.sandbox != "off",
+    )
+    if isolated:
+        policy = policy.hiding(grader.hidden).reading(grader.public)
+    else:
+        # The user's own code keeps its reach, but cannot rewrite itself or us for the next candidate.
+        policy = policy.writing(["/"]).reading([grader.path, Path(__file__).parents[1]])
+    policy = policy.reading(allow.read).writing(allow.write).hiding([scratch_root(), *records])
+    return Brief(
+        task,
+        policy,
+        secret,
+        limits.output_mb,
+        limits.feedback_chars,
+        tuple(allow.env),
+        settings.grader.test_command,
+    )

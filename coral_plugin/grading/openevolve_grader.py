@@ -1,0 +1,124 @@
+"""Grades with a user's OpenEvolve evaluator: its cascade, its artifacts and its idea of fitness."""
+
+import math
+import os
+import secrets
+import shutil
+from pathlib import Path
+from typing import Any
+
+from coral_plugin.core.task import GraderSpec
+from coral_plugin.core.text import quote_candidate
+from coral_plugin.grading.base import RunThenCheck, Score
+from coral_plugin.grading.candidate import Candidate, Session
+from coral_plugin.grading.failures import Invalid, SetupError, TimedOut
+
+_CALLS = "coral_plugin.grading.evaluator_calls"
+_STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
+MOST_CALLS = len(_STAGES) + 1
+"""The timeout holds for each stage, as in OpenEvolve, and for importing the evaluator."""
+
+Metrics = dict[str, Any]
+
+
+class OpenEvolveGrader(RunThenCheck):
+    def __init__(self, spec: GraderSpec) -> None:
+        super().__init__(spec.args, 0)
+        self._spec = spec
+        source = Path(spec.path).read_bytes()
+        # Only what the evaluator imports anyway: each costs a fraction of a second to a second.
+        known = ("numpy", "openevolve")
+        self.preload = (_CALLS, *(name for name in known if name.encode() in source))
+
+    def grade(self, candidate: Candidate) -> Score:
+        program = candidate.folder / candidate.program
+        if not program.is_file():
+            raise Invalid(f"The workspace has no {candidate.program}.")
+        # Evaluators import the candidate by name, and the seed's own name would find the seed beside them.
+        alias = program.with_name(f"candidate_{secrets.token_hex(4)}{program.suffix}")
+        shutil.copy(program, alias)
+        with candidate.start(import_program=False) as session:
+            session.timeout = self._spec.timeout
+            metrics, artifacts = self._evaluate(session, str(alias))
+        return self._score(metrics, artifacts)
+
+    def _evaluate(self, session: Session, program: str) -> tuple[Metrics, Metrics]:
+        defined = session.call(f"{_CALLS}:load", self._spec.path)
+        if "evaluate" not in defined:
+            raise SetupError(
+                f"{self._spec.path} has no evaluate() function. Add one that returns a dict of metrics."
+            )
+        thresholds = self._spec.options.get("cascade_thresholds")
+        if thresholds is None or _STAGES[0] not in defined:
+            return _call(session, "evaluate", program, self.args)
+
+        metrics, artifacts = _call(session, _STAGES[0], program, {})
+        for stage, threshold in zip(_STAGES[1:], thresholds, strict=False):
+            if stage not in defined or not _passes(metrics, threshold):
+                break
+            later, more = _call(session, stage, program, {})
+            kept = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
+            metrics, artifacts = kept | later, artifacts | more
+            if not isinstance(metrics.get("error"), str):
+                metrics.pop("error", None)
+        return metrics, artifacts
+
+    def _score(self, metrics: Metrics, artifacts: Metrics) -> Score:
+        texts = {name: value for name, value in metrics.items() if isinstance(value, str) and value}
+        shown = texts | (artifacts if self._artifacts_are_on() else {})
+        feedback = quote_candidate(
+            "\n".join(f"{name}: {text}" for name, text in shown.items()), 1 << 20, "Evaluator"
+        )
+        if metrics.get("timeout") is True:
+            raise TimedOut(f"The evaluator reported a timeout.\n{feedback}")
+        fitness = self._fitness(metrics)
+        if fitness is None:
+            raise Invalid(f"The evaluator gave no finite score.\n{feedback}")
+        # Evaluators report a failure as a zero or a penalty with an error text, which is not a score.
+        if "error" in texts and fitness <= 0:
+            raise Invalid(f"The evaluator reported an error.\n{feedback}")
+        return Score(fitness, metrics, feedback)
+
+    def _artifacts_are_on(self) -> bool:
+        return (
+            self._spec.options.get("artifacts", True)
+            and os.getenv("ENABLE_ARTIFACTS", "true").lower() == "true"
+        )
+
+    def _fitness(self, metrics: Metrics) -> float | None:
+        if "combined_score" in metrics:
+            try:
+                fitness = float(metrics["combined_score"])
+            except (TypeError, ValueError, OverflowError):
+                return None
+            return fitness if math.isfinite(fitness) else None
+        features = self._spec.options.get("feature_dimensions", [])
+        numbers = _numbers(metrics)
+        # OpenEvolve's mean skips NaN, which would let a failed measurement raise the score.
+        if not numbers or not all(
+            math.isfinite(value) for name, value in numbers.items() if name not in features
+        ):
+            return None
+        from openevolve.utils.metrics_utils import get_fitness_score
+
+        return float(get_fitness_score(metrics, features))
+
+
+def _call(session: Session, function: str, program: str, arguments: Metrics) -> tuple[Metrics, Metrics]:
+    result = session.call(f"{_CALLS}:call", function, program, arguments)
+    if not isinstance(result, dict) or not all(
+        isinstance(result.get(part), dict) for part in ("metrics", "artifacts")
+    ):
+        raise Invalid("The evaluator's result was damaged on its way back.")
+    return result["metrics"], result["artifacts"]
+
+
+def _numbers(metrics: Metrics) -> dict[str, float]:
+    return {name: value for name, value in metrics.items() if type(value) in (int, float)}
+
+
+def _passes(metrics: Metrics, threshold: float) -> bool:
+    if isinstance(metrics.get("combined_score"), int | float):
+        return bool(metrics["combined_score"] >= threshold)
+    values = [value for name, value in _numbers(metrics).items() if name != "error"]
+    return bool(values) and sum(values) / len(values) >= threshold

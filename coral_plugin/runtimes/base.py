@@ -1,0 +1,133 @@
+"""The interface between the supervisor and the programs that work as agents."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from coral_plugin.core.errors import CoralError
+from coral_plugin.core.models import Profile
+from coral_plugin.core.records import Usage
+from coral_plugin.sandbox.policy import Policy
+
+
+@dataclass(frozen=True)
+class Fork:
+    """Another agent's conversation, to continue as a copy."""
+
+    session: str
+    home: Path
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One turn of one agent: from a prompt until the agent stops talking."""
+
+    agent: str
+    profile: Profile
+    workspace: Path
+    home: Path
+    """Its own folder for conversations. It lasts as long as the run folder, so no key may be written there."""
+    instructions: str
+    """The text of its `CORAL.md`."""
+    prompt: str
+    env: dict[str, str]
+    """The whole environment for its shell: no secrets, `coral` on PATH and a TMPDIR of its own."""
+    policy: Policy
+    """What its shell may do. The network is on only with `research`, so a model's client needs more."""
+    research: bool = False
+    skills: Path | None = None
+    """The hub's skills, where they are shared."""
+    seed: int = 0
+    context_tokens: int = 60_000
+    resume: str | None = None
+    fork: Fork | None = None
+
+
+@dataclass(frozen=True)
+class Opened:
+    """The id by which this conversation can be resumed or forked."""
+
+    session: str
+
+
+@dataclass(frozen=True)
+class Said:
+    text: str
+
+
+@dataclass(frozen=True)
+class Ran:
+    """A tool call, reported when it has its result."""
+
+    tool: str
+    input: str
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Spent:
+    """One request's own usage, never a running total. Leave the cost None to have it priced."""
+
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Retrying:
+    """The runtime is waiting out a fault by itself."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Ended:
+    """`fatal` is a fault that trying again cannot mend, such as a bad key. `busy` is a rate limit or overload."""
+
+    outcome: Literal["finished", "failed", "busy", "fatal"]
+    message: str = ""
+    """The agent's last words when it finished, and otherwise the error."""
+
+
+Event = Opened | Said | Ran | Spent | Retrying | Ended
+
+
+class Session(ABC):
+    @abstractmethod
+    def events(self) -> Iterator[Event]:
+        """Run the turn. The last event is Ended, and by then no process of the session is left.
+
+        It is read on a thread of its own. After a Spent, the next event is not asked for until the budget
+        has been checked, and `stop` has been called if it is gone.
+        """
+
+    @abstractmethod
+    def stop(self) -> None:
+        """Make `events` end soon. It must not block, and may come from any thread, early, late or twice."""
+
+    def steer(self, text: str) -> bool:
+        """Pass a message in mid-turn, without blocking. After False it rides on a `coral` reply instead."""
+        return False
+
+
+class Runtime(ABC):
+    name: ClassVar[str]
+    uses_model: ClassVar[bool] = True
+    """It reports what it spends, and can answer `ask`."""
+    can_fork: ClassVar[bool] = False
+    shows_tools: ClassVar[bool] = True
+    """Its events include the agent's tool calls, so silence means a hang and statistics can count reads."""
+    free: ClassVar[bool] = False
+    """It cannot spend money."""
+    launches: ClassVar[bool] = True
+
+    def check(self, profile: Profile) -> None:  # noqa: B027
+        """Raise UserError if this agent could not start: no key, no program, no model. It contacts nothing."""
+
+    @abstractmethod
+    def start(self, launch: Launch) -> Session:
+        """Return at once. The work begins when the session's events are read."""
+
+    def ask(self, profile: Profile, system: str, prompt: str, timeout: float) -> tuple[str, Usage]:
+        """One model call with no tools. Raises CoralError if it fails."""
+        raise CoralError(f"The {self.name} runtime has no model to ask.")

@@ -1,0 +1,90 @@
+"""Any program as an agent."""
+
+import contextlib
+import subprocess
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from coral_plugin.core.errors import UserError
+from coral_plugin.core.models import Profile
+from coral_plugin.runtimes.base import Ended, Event, Launch, Runtime, Said, Session
+from coral_plugin.sandbox.wrap import wrapped
+
+_LONGEST_LINE = 8192
+
+
+class ProcessSession(Session):
+    """A confined process that reads `stdin` and whose output is what it says."""
+
+    def __init__(self, argv: Sequence[str], launch: Launch, stdin: str) -> None:
+        self._argv, self._launch, self._stdin = argv, launch, stdin
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._stopped = False
+
+    def events(self) -> Iterator[Event]:
+        if (process := self._open()) is None:
+            yield Ended("finished")
+            return
+        assert process.stdout is not None
+        last_lines: deque[str] = deque(maxlen=12)
+        try:
+            while line := process.stdout.readline(_LONGEST_LINE):
+                if text := line.decode(errors="replace").rstrip():
+                    last_lines.append(text)
+                    yield Said(text)
+            process.wait()
+        finally:
+            self.stop()
+            process.stdout.close()
+            status = process.wait()
+        words = "\n".join(last_lines)
+        yield (
+            Ended("finished", words)
+            if status == 0
+            else Ended("failed", f"exit status {status}: {words}".rstrip(": "))
+        )
+
+    def _open(self) -> "subprocess.Popen[bytes] | None":
+        launch = self._launch
+        # A file, since a program that never reads its prompt would block a pipe.
+        with self._lock, tempfile.TemporaryFile() as stdin:
+            if self._stopped:
+                return None
+            stdin.write(self._stdin.encode())
+            stdin.seek(0)
+            self._process = subprocess.Popen(
+                wrapped(self._argv, launch.policy),
+                cwd=launch.workspace,
+                env=launch.env,
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+            return self._process
+
+    def stop(self) -> None:
+        with self._lock, contextlib.suppress(ProcessLookupError):
+            self._stopped = True
+            if self._process:
+                self._process.terminate()
+
+
+class CommandRuntime(Runtime):
+    name = "command"
+    uses_model = False
+    shows_tools = False
+
+    def check(self, profile: Profile) -> None:
+        if not profile.command:
+            raise UserError("The command runtime needs a program to run. Give it with --agent-command.")
+
+    def start(self, launch: Launch) -> Session:
+        # The program may well be a model's client, and we cannot tell that traffic from any other.
+        online = replace(launch, policy=replace(launch.policy, network=True))
+        prompt = f"{launch.instructions}\n\n{launch.prompt}\n"
+        return ProcessSession(["sh", "-c", launch.profile.command or ""], online, prompt)

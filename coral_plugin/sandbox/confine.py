@@ -1,0 +1,46 @@
+"""Applies a policy to the calling process, for good."""
+
+import functools
+import os
+import resource
+
+from coral_plugin.sandbox import landlock, linux, mounts
+from coral_plugin.sandbox.policy import HARMLESS_DEVICES, SHARED_MEMORY, Access, Policy
+
+MEGABYTE = 1 << 20
+
+
+@functools.cache
+def can_mount() -> bool:
+    """Whether private mounts work here. `CORAL_SANDBOX_MOUNTS=0` does without them."""
+    if not landlock.abi() or os.environ.get("CORAL_SANDBOX_MOUNTS") == "0":
+        return False
+    child = os.fork()
+    if child == 0:
+        status = 1
+        try:
+            mounts.enter_namespace()
+            mounts.apply({"/": Access.READ, "/etc": Access.NONE})
+            status = 0
+        finally:
+            os._exit(status)
+    return os.waitpid(child, 0)[1] == 0
+
+
+def confine(policy: Policy) -> None:
+    """Call this in a process with one thread, before it runs anything untrusted."""
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if policy.file_mb:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (policy.file_mb * MEGABYTE,) * 2)
+    if not policy.enforce or not landlock.abi():
+        return
+    rules = policy.writing([*HARMLESS_DEVICES, SHARED_MEMORY]).rules()
+    if can_mount():
+        folder = os.getcwd()
+        mounts.enter_namespace()
+        rules = mounts.apply(rules)
+        # The old working folder is a way to what lies under the new mounts.
+        os.chdir(folder)
+    linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
+    landlock.restrict(rules, network=policy.network)
+    linux.drop_capabilities(keep_file_access=os.geteuid() == 0)

@@ -1,0 +1,57 @@
+"""The environment variables that a confined process starts with."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Mapping
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|COOKIE|(^|_)AUTH(_|$)", re.IGNORECASE)
+_NEEDED = re.compile(
+    r"PATH|LANG|LC_\w+|TZ|TMPDIR|LD_LIBRARY_PATH|\w+_NUM_THREADS|CUDA_\w+|NUMBA_\w+|CORAL_SANDBOX_\w+"
+)
+
+
+def with_our_python(environment: Mapping[str, str]) -> dict[str, str]:
+    """`python` then means the interpreter that has the task's packages, even in a venv never activated."""
+    path = os.pathsep.join([os.path.dirname(sys.executable), environment.get("PATH", os.defpath)])
+    return {**environment, "PATH": path}
+
+
+def minimal() -> dict[str, str]:
+    """For candidates and built-in graders, which have no business with the user's settings."""
+    return with_our_python({name: value for name, value in os.environ.items() if _NEEDED.fullmatch(name)})
+
+
+def without_secrets(also: Iterable[str] = ()) -> dict[str, str]:
+    """The user's environment, less what is named like a secret or holds one of the values in `also`."""
+    known = set(also)
+    return with_our_python(
+        {
+            name: value
+            for name, value in os.environ.items()
+            if not _SECRET_NAME.search(name) and value not in known
+        }
+    )
+
+
+def secret_values() -> set[str]:
+    return {value for name, value in os.environ.items() if _SECRET_NAME.search(name)}
+
+
+class Redactor:
+    """Takes keys out of text on its way to the run folder."""
+
+    # Shorter values are placeholders such as `none`, and blanking those would garble ordinary text.
+    SHORTEST_KEY = 10
+
+    def __init__(self, keys: Iterable[str]) -> None:
+        real = {key for key in keys if len(key) >= self.SHORTEST_KEY and not key.startswith("/")}
+        self._keys = sorted(real, key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for key in self._keys:
+            text = text.replace(key, "[key]")
+        return text
+
+    def found_in(self, content: bytes) -> bool:
+        return any(os.fsencode(key) in content for key in self._keys)

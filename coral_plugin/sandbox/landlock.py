@@ -1,0 +1,84 @@
+"""Landlock, which lets any process give up access to files, TCP and signals."""
+
+import contextlib
+import functools
+import os
+import stat
+import struct
+
+from coral_plugin.sandbox import linux
+from coral_plugin.sandbox.policy import Access, is_inside
+
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
+_TRUNCATE = 1 << 14
+_FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
+_TCP_BIND_AND_CONNECT = 0b11
+_SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
+
+NETWORK_ABI = 4
+SIGNALS_ABI = 6
+
+
+@functools.cache
+def abi() -> int:
+    """The kernel's Landlock level, or 0 without it."""
+    if not linux.AVAILABLE:
+        return 0
+    try:
+        return linux.call("syscall", _CREATE_RULESET, None, 0, 1)
+    except OSError:
+        return 0
+
+
+def restrict(rules: dict[str, Access], *, network: bool) -> None:
+    level = abi()
+    everything = (1 << {1: 13, 2: 14}.get(level, 15)) - 1
+    # Listing stays allowed everywhere, since imports list the folders that lead to a hidden one.
+    rights = {
+        Access.NONE: _READ_DIR,
+        Access.READ: _EXECUTE | _READ_FILE | _READ_DIR,
+        Access.WRITE: everything,
+    }
+    tcp = _TCP_BIND_AND_CONNECT if level >= NETWORK_ABI and not network else 0
+    scopes = _SCOPE_SIGNALS | (0 if network else _SCOPE_ABSTRACT_SOCKETS) if level >= SIGNALS_ABI else 0
+    attributes = struct.pack("QQQ", everything, tcp, scopes)
+    ruleset = linux.call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    try:
+        for path, access in grants(rules):
+            _allow(ruleset, path, rights[access])
+        linux.call("syscall", _RESTRICT_SELF, ruleset, 0)
+    finally:
+        os.close(ruleset)
+
+
+def grants(rules: dict[str, Access]) -> list[tuple[str, Access]]:
+    """Landlock can only allow, so a folder that holds something stricter is allowed entry by entry."""
+    found: list[tuple[str, Access]] = []
+
+    def visit(path: str, access: Access) -> None:
+        weakest = min([access, *(rule for inner, rule in rules.items() if is_inside(inner, path))])
+        found.append((path, weakest))
+        if weakest < access:
+            with contextlib.suppress(OSError), os.scandir(path) as entries:
+                for entry in entries:
+                    if entry.path not in rules and not entry.is_symlink():
+                        visit(entry.path, access)
+
+    for path, access in rules.items():
+        visit(path, access)
+    return found
+
+
+def _allow(ruleset: int, path: str, rights: int) -> None:
+    try:
+        handle = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    except OSError:
+        return  # It has gone, or was out of reach already.
+    try:
+        if not stat.S_ISDIR(os.fstat(handle).st_mode):
+            rights &= _FILE_RIGHTS
+        if rights:
+            linux.call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, handle), 0)
+    finally:
+        os.close(handle)

@@ -1,0 +1,37 @@
+"""Temporary folders that only their own confined process can see."""
+
+import contextlib
+import os
+import shutil
+import stat
+import tempfile
+from pathlib import Path
+
+from coral_plugin.core.errors import UserError
+
+
+def scratch_root() -> Path:
+    """One folder for all of a user's runs, so that one rule hides every run's scratch from every other."""
+    root = Path(tempfile.gettempdir()).resolve() / f"coral-{os.geteuid()}"
+    root.mkdir(mode=0o700, exist_ok=True)
+    found = root.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid():
+        raise UserError(f"{root} is not a folder of yours. Remove it, or set TMPDIR to another place.")
+    return root
+
+
+def new_scratch() -> Path:
+    return Path(tempfile.mkdtemp(prefix="", dir=scratch_root()))
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove a folder whose last user may have taken away our permissions."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if not folder.exists():
+        return
+    for parent, names, _ in os.walk(folder):
+        for path in (Path(parent, name) for name in names):
+            if not path.is_symlink():
+                with contextlib.suppress(OSError):
+                    path.chmod(0o700)
+    shutil.rmtree(folder, ignore_errors=True)
