@@ -20,6 +20,8 @@ task:
     One invalid answer, crash or timeout leaves the attempt without a score.
   tips: |
     - `coral test` runs five public instances, from 100 to 10,000 pieces, and shows a crash's standard error.
+    - For tests of your own, the Python module `coral_kernels.polyomino` has `generate(pieces, seed)` and
+      `check(instance, answer)`. Both work on bytes.
     - The time limit counts processor time, over all threads. Leave a margin for reading and printing.
     - Small instances weigh as much as large ones. The feedback gives coverage by size.
   references_need: [data]

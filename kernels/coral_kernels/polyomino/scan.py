@@ -22,7 +22,7 @@ def _is_blank(byte: int) -> bool:
 
 
 @kernel
-def read_integers(text: np.ndarray, numbers: np.ndarray) -> tuple[int, int]:
+def read_integers(text: np.ndarray, numbers: np.ndarray) -> tuple[np.int64, np.int64]:
     """Fill `numbers`. Gives how many were read, and the offset of the first token that was not, or -1.
 
     As for the official checker, an integer has no plus sign and no leading zero, and is not -0.

@@ -12,6 +12,9 @@ from coral_plugin.grader import Candidate, CandidateFailure, RunThenCheck, Score
 
 
 class Grader(RunThenCheck):
+    # A solution's peak memory includes the process that it was forked from, so keep that small.
+    preload = ()
+
     def prepare(self) -> None:
         self.settings = settings = read_settings(self.args)
         # Compiles or loads the kernels now, so that no candidate's clock pays for it.

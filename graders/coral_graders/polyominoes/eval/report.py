@@ -1,17 +1,13 @@
-"""Turn checked answers into a score, feedback and a picture."""
+"""Turn checked answers into a score and feedback."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
 from coral_graders.polyominoes.eval.instances import Instance
-from coral_kernels.polyomino import Layout
 from coral_plugin.grader import Picture, Score
 
 SIZE_BANDS = ((1, 99), (100, 299), (300, 999), (1000, 2999), (3000, 10_000))
-# A box far larger than its pieces is cut off at this side, or they would be too small to see.
-MAX_PICTURE_SQUARES = 400
-SQUARE = 16
 
 
 @dataclass(frozen=True)
@@ -38,13 +34,3 @@ def summarise(results: Sequence[Result], program: str, picture: Picture | None) 
                 f" slowest {max(result.cpu_seconds for result in band):.2f} s"
             )
     return Score(score, metrics, "\n".join(lines), picture)
-
-
-def draw(layout: Layout) -> Picture:
-    width, height = min(layout.width, MAX_PICTURE_SQUARES), min(layout.height, MAX_PICTURE_SQUARES)
-    shapes = [
-        ("rect", x * SQUARE, y * SQUARE, SQUARE, SQUARE, piece)
-        for x, y, piece in layout.cells.tolist()
-        if x < width and y < height
-    ]
-    return Picture(width * SQUARE, height * SQUARE, shapes)

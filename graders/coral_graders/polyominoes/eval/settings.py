@@ -15,7 +15,7 @@ class Settings(BaseModel):
     seed: int | None = Field(None, ge=0)
     data: Path | None = None
     seconds: float = Field(2, gt=0, le=600)
-    memory_mb: int = Field(256, ge=16)
+    memory_mb: int = Field(256, ge=64)
     workers: int | None = Field(None, ge=1, le=1024)
 
 

@@ -3,16 +3,18 @@
 import contextlib
 import shutil
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 from coral_graders.polyominoes.eval.instances import Instance
-from coral_graders.polyominoes.eval.report import Result, draw
+from coral_graders.polyominoes.eval.picture import draw
+from coral_graders.polyominoes.eval.report import Result
 from coral_graders.polyominoes.eval.settings import Settings
 from coral_kernels import polyomino
-from coral_plugin.grader import Candidate, Crashed, Invalid, SetupError, TimedOut
+from coral_plugin.grader import Candidate, CandidateFailure, Crashed, Invalid, SetupError, TimedOut
 
 BINARY = "./solution.bin"
 COMPILE_SECONDS = 120
@@ -40,7 +42,7 @@ class Solver:
         return Result(instance, 100 * cells / area, cpu_seconds, picture)
 
     def _run(self, instance: Instance) -> tuple[bytes, float]:
-        limit = self.settings.seconds
+        limit, started = self.settings.seconds, time.monotonic()
         try:
             output = self.candidate.run(
                 self.argv,
@@ -50,6 +52,8 @@ class Solver:
                 output_mb=OUTPUT_MB,
             )
         except TimedOut:
+            if time.monotonic() - started < WALL_CLOCK_FACTOR * limit:
+                raise TimedOut("The instances together ran past the task's limit (grader.timeout).") from None
             raise TimedOut(f"On {instance}: {self.program} ran past the limit of {limit:g} s") from None
         except Crashed as error:
             # Standard error could carry a whole private instance out to the agent.
@@ -72,16 +76,21 @@ def build(candidate: Candidate, settings: Settings) -> Solver:
         raise Invalid("There is no solution.cpp or solution.py.")
     if program.endswith(".py"):
         return Solver(candidate, program, [sys.executable, program], settings)
+    _compile(candidate, program)
+    # As under the official judge, the stack may take all the memory: deep recursion is common here.
+    with_stack = f"ulimit -S -s {settings.memory_mb * 1024} 2>/dev/null; exec {BINARY}"
+    return Solver(candidate, program, ["sh", "-c", with_stack], settings)
+
+
+def _compile(candidate: Candidate, program: str) -> None:
     compiler = shutil.which("g++")
     if compiler is None:
         raise SetupError(f"{program} needs g++, which is not on PATH. Install it, or submit a solution.py.")
-    candidate.run(
-        [compiler, "-O2", "-pipe", "-std=gnu++17", "-fmax-errors=5", "-o", BINARY, program],
-        timeout=COMPILE_SECONDS,
-        memory_mb=COMPILE_MEMORY_MB,
-        writable=True,
-    )
-    return Solver(candidate, program, [BINARY], settings)
+    argv = [compiler, "-O2", "-pipe", "-std=gnu++17", "-w", "-Wfatal-errors", "-o", BINARY, program]
+    try:
+        candidate.run(argv, timeout=COMPILE_SECONDS, memory_mb=COMPILE_MEMORY_MB, writable=True)
+    except CandidateFailure as failure:
+        raise type(failure)(f"{program} did not compile. {failure}") from None
 
 
 def usable_cores() -> int:
