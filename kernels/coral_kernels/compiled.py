@@ -1,8 +1,11 @@
 """The `kernel` decorator: `numba.njit` with a disk cache and one notice when that cache is cold."""
 
 import functools
+import hashlib
+import inspect
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -39,14 +42,21 @@ def _listener() -> _ColdNotice:
     return listener
 
 
+@functools.cache
+def _source_digest(folder: Path) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))).hexdigest()[:8]
+
+
 def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
     """Compile on the first call. Use it bare, or with options for `numba.njit`.
 
-    numba caches in NUMBA_CACHE_DIR, else beside the source, else in the user's cache folder. It notices an
-    edit only to the kernel's own file, so keep there the kernels that it calls.
+    numba caches in NUMBA_CACHE_DIR, else beside the source, else in the user's cache folder.
     """
     if function is None:
         return functools.partial(kernel, **options)
+    # numba watches only the kernel's own file, so after an upgrade it could run stale tables and callees from
+    # the files beside it. It names the cache after the function, which lets a digest of them all into the key.
+    function.__qualname__ += "_" + _source_digest(Path(inspect.getfile(function)).parent)
     options = {"nogil": True, "error_model": "numpy", **options}
     try:
         dispatcher, notice = numba.njit(cache=True, **options)(function), COLD_NOTICE
