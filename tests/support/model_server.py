@@ -1,0 +1,175 @@
+"""A scripted model on loopback that speaks Chat Completions, Anthropic Messages and OpenAI Responses.
+
+    from support.model_server import KEY, ModelServer, Shell, scrubbed_environment, steps
+
+    with ModelServer(steps(Shell("echo 2 > x"), Shell("coral eval -m two"))) as server:
+        subprocess.run([...], env=scrubbed_environment(tmp_path / "home", server))
+    assert "improved" in server.requests[-1].results[-1]
+
+A script is a function from a `Request` to one of `Say(text)`, `Shell(command)`, `Call(tool, arguments)`,
+`Fail(status)` and `Hang()`. A plain string means Say. `steps` and `in_order` build the two usual kinds, and
+`server.script` may be replaced at any time. Scripts run on the server's threads, so they may block. An
+exception in one gives the client a 400, and is raised again when the server closes.
+
+`server.api_base` ends in /v1, for OpenAI clients. `server.url` does not, for Anthropic ones.
+`server.requests` holds every request, `server.served` the tokens of every answer (`server.tokens`, unless
+the reply gives its own), and `server.wait_for(test)` blocks until a request passes the test.
+"""
+
+import contextlib
+import json
+import os
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from support.model_protocols import PROTOCOLS
+from support.model_script import Call, Fail, Hang, Request, Say, Shell, Tokens, in_order, shell_call, steps
+
+__all__ = [
+    "KEY",
+    "Call",
+    "Fail",
+    "Hang",
+    "ModelServer",
+    "Request",
+    "Say",
+    "Shell",
+    "Tokens",
+    "in_order",
+    "scrub",
+    "scrubbed_environment",
+    "steps",
+]
+
+KEY = "sk-dummy-for-the-scripted-model-0123456789"
+
+
+class ModelServer:
+    def __init__(self, script=None, tokens=None):
+        self.script = script or steps()
+        self.tokens = tokens or Tokens()
+        self.requests = []
+        self.served = []
+        self._errors = []
+        self._changed = threading.Condition()
+        self._closed = threading.Event()
+        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._http.model = self
+        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        self.api_base = self.url + "/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self._closed.set()
+        self._http.shutdown()
+        self._http.server_close()
+        if self._errors:
+            raise self._errors[0]
+
+    def wait_for(self, test=lambda request: True, timeout=120):
+        with self._changed:
+            found = self._changed.wait_for(lambda: next(filter(test, self.requests), None), timeout)
+        assert found, f"None of the {len(self.requests)} requests was the one waited for"
+        return found
+
+    def _answer(self, request):
+        with self._changed:
+            self.requests.append(request)
+            self._changed.notify_all()
+        try:
+            reply = self.script(request)
+            if isinstance(reply, Shell):
+                return shell_call(request, reply)
+            return Say(reply) if isinstance(reply, str) else reply
+        except Exception as error:
+            self._errors.append(error)
+            return Fail(400, f"The script raised {error!r}")
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def handle(self):
+        # Tests kill clients in mid-request.
+        with contextlib.suppress(ConnectionError):
+            super().handle()
+
+    def do_GET(self):
+        self._send(404, json.dumps({"error": {"message": "not found"}}))
+
+    def do_POST(self):
+        length = int(self.headers.get("Content-Length", 0))
+        content = self.rfile.read(length)
+        path = self.path.partition("?")[0]
+        protocol = next((found for ending, found in PROTOCOLS.items() if path.endswith(ending)), None)
+        if protocol is None or len(content) < length:
+            self.do_GET()
+        else:
+            self._serve(protocol, self._request(protocol, json.loads(content)))
+
+    def _request(self, protocol, body):
+        system, messages, tools = protocol.read(body)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+        return Request(protocol.name, body.get("model"), system, tuple(messages), tools, key, headers, body)
+
+    def _serve(self, protocol, request):
+        model = self.server.model
+        reply = model._answer(request)
+        if isinstance(reply, Hang):
+            model._closed.wait()
+        elif isinstance(reply, Fail):
+            self._send(reply.status, json.dumps(protocol.error(reply)), headers=reply.headers)
+        else:
+            tokens = reply.tokens or model.tokens
+            model.served.append(tokens)
+            if request.body.get("stream"):
+                self._send(200, "".join(protocol.stream(request, reply, tokens)), "text/event-stream")
+            else:
+                self._send(200, json.dumps(protocol.whole(request, reply, tokens)))
+
+    def _send(self, status, text, kind="application/json", headers=None):
+        content = text.encode()
+        self.send_response(status)
+        for name, value in {"Content-Type": kind, "Content-Length": len(content), **(headers or {})}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+def scrubbed_environment(home, server=None):
+    """A whole environment with none of this machine's settings. With a server, it has a dummy key for it."""
+    Path(home).mkdir(parents=True, exist_ok=True)
+    environment = {
+        "PATH": os.pathsep.join([os.path.dirname(sys.executable), "/usr/local/bin", "/usr/bin", "/bin"]),
+        "HOME": str(home),
+        "LANG": "C.UTF-8",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "DISABLE_AUTOUPDATER": "1",
+        "DISABLE_TELEMETRY": "1",
+        "DISABLE_ERROR_REPORTING": "1",
+    }
+    if server:
+        environment |= {
+            "ANTHROPIC_API_KEY": KEY,
+            "ANTHROPIC_BASE_URL": server.url,
+            "OPENAI_API_KEY": KEY,
+            "OPENAI_BASE_URL": server.api_base,
+            "OPENAI_API_BASE": server.api_base,
+        }
+    return environment
+
+
+def scrub(monkeypatch, home, server=None):
+    """Make that the environment of this process until the test ends, for runtimes that are called directly."""
+    for name in list(os.environ):
+        if not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    for name, value in scrubbed_environment(home, server).items():
+        monkeypatch.setenv(name, value)
