@@ -1,0 +1,1 @@
+"""Broadcast data between cloud regions at least cost."""

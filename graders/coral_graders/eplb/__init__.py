@@ -1,0 +1,1 @@
+"""Replicate a model's experts so that their load is even."""

@@ -1,0 +1,1 @@
+"""Rearrange table cells so that rows share long prefixes."""

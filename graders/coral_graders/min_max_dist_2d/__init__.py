@@ -1,0 +1,1 @@
+"""Spread 16 points evenly in the plane."""

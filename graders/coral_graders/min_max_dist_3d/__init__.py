@@ -1,0 +1,1 @@
+"""Spread 14 points evenly in space."""

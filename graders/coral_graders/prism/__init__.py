@@ -1,0 +1,1 @@
+"""Place models on GPUs with the least cache pressure."""

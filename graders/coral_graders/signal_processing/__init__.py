@@ -1,0 +1,1 @@
+"""Denoise five series, smoothly and with little lag."""

@@ -1,0 +1,1 @@
+"""The third autocorrelation inequality."""

@@ -1,0 +1,1 @@
+"""Order transactions so that they finish early."""

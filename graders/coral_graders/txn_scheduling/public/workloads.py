@@ -1,0 +1,6 @@
+"""The three workloads, as JSON texts: the grader's when it runs a solution, and otherwise the stand-ins."""
+
+import harness
+import txn_stand_in
+
+WORKLOAD_1, WORKLOAD_2, WORKLOAD_3 = harness.given_workloads() or txn_stand_in.generate()
