@@ -1,9 +1,7 @@
 """Our own agent: a model, one `bash` tool and a loop."""
 
-import random
 import threading
 from collections.abc import Generator, Iterator
-from itertools import count
 
 from coral_plugin.core.models import Profile
 from coral_plugin.core.records import Usage
@@ -19,19 +17,16 @@ from coral_plugin.runtimes.base import (
     Runtime,
     Said,
     Session,
-    Spent,
 )
 from coral_plugin.runtimes.conversation import Message, estimate_tokens, for_request, result, trimmed, user
-from coral_plugin.runtimes.endpoint import Endpoint, Fault, check_model, request_for
-from coral_plugin.runtimes.replies import Call, Reply, unanswered_usage
+from coral_plugin.runtimes.endpoint import BASH_TOOL, Endpoint, Fault, check_model, request_for
+from coral_plugin.runtimes.replies import Call, Reply
+from coral_plugin.runtimes.retries import Retrier
 from coral_plugin.runtimes.shell import run_command
 from coral_plugin.sandbox.environment import Redactor, secret_values
 
 COMMAND_SECONDS = 600.0
-REQUEST_SECONDS = 600.0
-FIRST_WAIT_SECONDS = 1.0
-LONGEST_WAIT_SECONDS = 600.0
-RETRIES = 3
+LEAST_ROOM = 4000
 MOST_OUTPUT = 20_000
 MOST_BAD_REPLIES = 5
 # The supervisor sees whether an agent is getting anywhere only when a turn ends.
@@ -44,7 +39,6 @@ class ApiSession(Session):
         self._redact = Redactor([(self._model.api_key or "").strip(), *secret_values()])
         self._system = render("api_system", instructions=launch.instructions, seconds=int(COMMAND_SECONDS))
         self._room = max(launch.context_tokens - estimate_tokens(self._system), launch.context_tokens // 2)
-        self._seconds = self._model.timeout or REQUEST_SECONDS
         self._id = conversation.new_session()
         self._messages: list[Message] = []
         self._stopped = threading.Event()
@@ -65,7 +59,7 @@ class ApiSession(Session):
         try:
             yield from self._open()
             with Endpoint(self._model, self._stopped) as endpoint:
-                ending = yield from self._work(endpoint)
+                ending = yield from self._work(Retrier(endpoint, self._model.timeout, self._stopped))
             # A message that came too late for this turn is there for the next.
             self._read_inbox(last=True)
         except OSError as error:
@@ -88,11 +82,11 @@ class ApiSession(Session):
         if earlier is None:
             yield Retrying("The earlier conversation cannot be read, so this one starts afresh.")
 
-    def _work(self, endpoint: Endpoint) -> Generator[Event, None, Ended]:
+    def _work(self, retrier: Retrier) -> Generator[Event, None, Ended]:
         bad_replies = 0
         for _ in range(MOST_STEPS):
             self._read_inbox()
-            reply = yield from self._request(endpoint)
+            reply = yield from self._request(retrier)
             if isinstance(reply, Ended):
                 return reply
             yield from self._act(reply)
@@ -128,50 +122,25 @@ class ApiSession(Session):
         limit = min(MOST_OUTPUT, self._room)
         return self._redact(run_command(call.command, self._launch, COMMAND_SECONDS, limit, self._stopped))
 
-    def _request(self, endpoint: Endpoint) -> Generator[Event, None, Reply | Ended]:
-        """The model's next reply, or how the turn ends for want of one."""
-        room, failures = self._room, count()
-        while not self._stopped.is_set():
+    def _request(self, retrier: Retrier) -> Generator[Event, None, Reply | Ended]:
+        room = self._room
+        while True:
             messages = trimmed(self._messages, room)
-            request = request_for(
-                self._model, for_request(self._system, messages), tools=True, seed=self._launch.seed
-            )
+            sent = for_request(self._system, messages)
             try:
-                reply = endpoint.complete(request, self._seconds)
-            except Fault as fault:
-                if fault.kind == "unanswered":
-                    # OpenEvolve's default of a minute is too short for a model that thinks.
-                    self._seconds = max(self._seconds, min(2 * self._seconds, REQUEST_SECONDS))
-                    yield Spent(unanswered_usage(request))
+                reply = yield from retrier.request(
+                    request_for(self._model, sent, [BASH_TOOL], self._launch.seed)
+                )
+            except Fault as refusal:
                 # Every server has its own words for a context that is too long, so just try a shorter one.
-                half = estimate_tokens(messages) // 2
-                if fault.kind == "refused" and trimmed(self._messages, half) != messages:
-                    room = half
-                    yield Retrying(f"{fault} Trying a shorter context.")
-                elif ending := (yield from self._wait_out(fault, next(failures))):
-                    return ending
+                room = estimate_tokens(messages) // 2
+                if trimmed(self._messages, room) == messages:
+                    return Ended("fatal", str(refusal))
+                yield Retrying(f"{refusal} Trying a shorter context.")
             else:
-                self._messages = messages
-                self._room = max(room, min(self._room, MOST_OUTPUT // 4))
-                yield Spent(reply.usage)
+                if isinstance(reply, Reply):
+                    self._messages, self._room = messages, max(room, min(self._room, LEAST_ROOM))
                 return reply
-        return Ended("finished")
-
-    def _wait_out(self, fault: Fault, failures: int) -> Generator[Event, None, Ended | None]:
-        if self._stopped.is_set():
-            return Ended("finished")
-        if fault.kind in ("fatal", "refused"):
-            return Ended("fatal", str(fault))
-        # An endpoint that has worked will be back. One that never has is more likely a mistake.
-        will_pass = fault.kind == "busy" or any(message["role"] == "assistant" for message in self._messages)
-        if failures >= (RETRIES if will_pass else 1):
-            self._stopped.wait(min(fault.retry_after, LONGEST_WAIT_SECONDS))
-            return Ended("busy" if will_pass else "failed", str(fault))
-        backoff = FIRST_WAIT_SECONDS * 2**failures * random.uniform(0.5, 1)
-        seconds = min(fault.retry_after + backoff, LONGEST_WAIT_SECONDS)
-        yield Retrying(f"{fault} Trying again in {seconds:.0f} s.")
-        self._stopped.wait(seconds)
-        return None
 
     def _read_inbox(self, *, last: bool = False) -> None:
         with self._lock:
@@ -195,7 +164,7 @@ class ApiRuntime(Runtime):
         return ApiSession(launch)
 
     def ask(self, profile: Profile, system: str, prompt: str, timeout: float) -> tuple[str, Usage]:
-        request = request_for(profile.model, for_request(system, [user(prompt)]), tools=False)
+        request = request_for(profile.model, for_request(system, [user(prompt)]))
         with Endpoint(profile.model) as endpoint:
             reply = endpoint.complete(request, timeout)
         return reply.text, reply.usage

@@ -48,7 +48,7 @@ class Fault(CoralError):
 
 def check_model(model: Model) -> None:
     if not model.name:
-        raise UserError("The api runtime needs a model. Give --model, or llm.primary_model in the config.")
+        raise UserError("No model is named. Give --model, or llm.primary_model in the config.")
     key = (model.api_key or "").strip()
     if not key:
         raise UserError(
@@ -65,10 +65,10 @@ def check_model(model: Model) -> None:
 
 
 def request_for(
-    model: Model, messages: list[Message], *, tools: bool, seed: int | None = None
+    model: Model, messages: list[Message], tools: object = None, seed: int | None = None
 ) -> dict[str, Any]:
     """The parameters that OpenEvolve sends for the same config, so an endpoint that suits it suits us."""
-    request: dict[str, Any] = {"model": model.name, "messages": messages}
+    request: dict[str, Any] = {"model": model.name, "messages": messages, "stream": False}
     if (model.name or "").lower().startswith(_REASONING_MODELS):
         request |= {"max_completion_tokens": model.max_tokens}
     else:
@@ -76,7 +76,7 @@ def request_for(
     request |= {
         "reasoning_effort": model.reasoning_effort,
         "seed": None if _host(model.api_base or "") == _TAKES_NO_SEED else seed,
-        "tools": [BASH_TOOL] if tools else None,
+        "tools": tools or None,
     }
     return {name: value for name, value in request.items() if value is not None}
 

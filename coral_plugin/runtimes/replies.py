@@ -3,7 +3,7 @@
 import json
 import math
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from coral_plugin.core.records import Usage
@@ -31,6 +31,8 @@ class Reply:
     message: Message | None = None
     """What to add to the conversation, in a form that a server will take back. None if there is nothing."""
     cut_off: bool = False
+    original: Message = field(default_factory=dict)
+    """The message as the server gave it."""
 
 
 def read_reply(body: dict[str, Any], request: dict[str, Any]) -> Reply:
@@ -55,6 +57,7 @@ def read_reply(body: dict[str, Any], request: dict[str, Any]) -> Reply:
         tuple(calls),
         message if text or calls else None,
         choice.get("finish_reason") == "length",
+        given,
     )
 
 

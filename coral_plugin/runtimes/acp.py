@@ -1,0 +1,188 @@
+"""Any Agent Client Protocol program as an agent, and OpenCode as one that is ready to use."""
+
+import importlib.util
+import json
+import queue
+import shutil
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+from coral_plugin.core.errors import UserError
+from coral_plugin.core.models import Profile
+from coral_plugin.runtimes.acp_turn import AcpTurn
+from coral_plugin.runtimes.api import COMMAND_SECONDS, ApiRuntime
+from coral_plugin.runtimes.base import Ended, Event, Launch, Runtime, Session
+from coral_plugin.runtimes.endpoint import Endpoint, Fault, request_for
+from coral_plugin.runtimes.relay import Asked, Relay
+from coral_plugin.runtimes.retries import Retrier
+from coral_plugin.runtimes.shell import patient_environment
+
+# The protocol does not say how long a program lets a command run. This is a common default.
+_USUAL_COMMAND_SECONDS = 120
+# OpenCode's own prompt and tools take a third of this. With less it would do nothing but summarise.
+_LEAST_CONTEXT = 32_000
+_USUAL_OUTPUT = 8192
+_OPENCODE_SWITCHES = (
+    "AUTOUPDATE",
+    "CLAUDE_CODE",
+    "DEFAULT_PLUGINS",
+    "EXTERNAL_SKILLS",
+    "LSP_DOWNLOAD",
+    "MODELS_FETCH",
+    "PROJECT_CONFIG",
+)
+
+
+class AcpSession(Session):
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch
+        self._stopped = threading.Event()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def events(self) -> Iterator[Event]:
+        launch, model = self._launch, self._launch.profile.model
+        env = patient_environment(launch, _USUAL_COMMAND_SECONDS)
+        if model.key_variable and model.api_key:
+            env[model.key_variable] = model.api_key
+        argv = ["sh", "-c", launch.profile.command or ""]
+        yield from self._turn(argv, env, launch.instructions, queue.SimpleQueue())
+
+    def _turn(
+        self, argv: Sequence[str], env: dict[str, str], instructions: str, inbox: "queue.SimpleQueue[Any]"
+    ) -> Generator[Any, None, None]:
+        """All that reaches the inbox while the program runs, and then how it ended."""
+        turn = AcpTurn(replace(self._launch, env=env), instructions, inbox.put, self._stopped)
+        with ThreadPoolExecutor(1) as thread:
+            running = thread.submit(turn.run, argv)
+            running.add_done_callback(lambda _: inbox.put(None))
+            try:
+                yield from iter(inbox.get, None)
+            finally:
+                self.stop()
+        yield running.result()
+
+
+class OpenCodeSession(AcpSession):
+    """OpenCode reports only its last request's usage, so all of its requests go through us."""
+
+    def events(self) -> Iterator[Event]:
+        launch = self._launch
+        inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        cut_short: Ended | None = None
+        with Relay(inbox.put) as relay, Endpoint(launch.profile.model, self._stopped) as endpoint:
+            retrier = Retrier(endpoint, launch.profile.model.timeout, self._stopped)
+            argv = [shutil.which("opencode") or "opencode", "acp"]
+            for item in self._turn(argv, _opencode_environment(launch, relay), "", inbox):
+                if isinstance(item, Asked):
+                    ending = yield from self._answer(item, retrier)
+                    cut_short = cut_short or ending
+                elif isinstance(item, Ended):
+                    yield cut_short or item
+                else:
+                    yield item
+
+    def _answer(self, asked: Asked, retrier: Retrier) -> Generator[Event, None, Ended | None]:
+        launch = self._launch
+        messages = _instructed(asked.messages, launch.instructions) if asked.tools else asked.messages
+        try:
+            reply = yield from retrier.request(
+                request_for(launch.profile.model, messages, asked.tools, launch.seed)
+            )
+        except Fault as refusal:
+            # OpenCode summarises its context if that was the trouble.
+            asked.answer.set_result(str(refusal))
+            return None
+        if isinstance(reply, Ended):
+            self.stop()
+            asked.answer.set_result("The turn is over.")
+            return reply
+        asked.answer.set_result("The turn is over." if self._stopped.is_set() else reply)
+        return None
+
+
+def _instructed(messages: list[dict[str, Any]], instructions: str) -> list[dict[str, Any]]:
+    """In the system prompt, the instructions outlast any summary of the conversation."""
+    match messages:
+        case [{"role": "system", "content": str(own)}, *rest]:
+            return [{"role": "system", "content": f"{own}\n\n{instructions}"}, *rest]
+    return [{"role": "system", "content": instructions}, *messages]
+
+
+def _opencode_environment(launch: Launch, relay: Relay) -> dict[str, str]:
+    scratch = launch.env.get("TMPDIR", launch.home)
+    inherited = patient_environment(launch, COMMAND_SECONDS)
+    return {
+        **{name: value for name, value in inherited.items() if not name.startswith("OPENCODE_")},
+        **{f"OPENCODE_DISABLE_{switch}": "1" for switch in _OPENCODE_SWITCHES},
+        **{f"XDG_{kind}_HOME": f"{scratch}/{kind.lower()}" for kind in ("CACHE", "CONFIG", "STATE")},
+        "XDG_DATA_HOME": str(launch.home),
+        "OPENCODE_CONFIG_CONTENT": json.dumps(_opencode_config(launch, relay)),
+        "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": str(int(COMMAND_SECONDS * 1000)),
+        # It serves its own API on loopback, where any user of the machine could drive it.
+        "OPENCODE_SERVER_PASSWORD": relay.token,
+    }
+
+
+def _opencode_config(launch: Launch, relay: Relay) -> dict[str, Any]:
+    output = launch.profile.model.max_tokens or _USUAL_OUTPUT
+    limit = {"context": max(launch.context_tokens, _LEAST_CONTEXT) + output, "output": output}
+    # We time and repeat requests ourselves.
+    options = {"baseURL": relay.api_base, "apiKey": relay.token, "timeout": False, "headerTimeout": False}
+    web = "allow" if launch.research else "deny"
+    return {
+        "provider": {
+            "coral": {
+                "npm": "@ai-sdk/openai-compatible",
+                "options": options,
+                "models": {"model": {"limit": limit}},
+            }
+        },
+        "enabled_providers": ["coral"],
+        "model": "coral/model",
+        "agent": {"title": {"disable": True}},
+        "permission": {"webfetch": web, "websearch": web, "question": "deny", "external_directory": "allow"},
+        "skills": {"paths": [str(launch.skills)] if launch.skills else []},
+        "share": "disabled",
+        "snapshot": False,
+    }
+
+
+def _check_library() -> None:
+    if importlib.util.find_spec("acp") is None:
+        raise UserError("This runtime needs the acp extra. Run: pip install 'openevolve-coral[acp]'")
+
+
+class AcpRuntime(Runtime):
+    name = "acp"
+    # The protocol's usage reports are optional, late and incomplete, so the cost stays unknown.
+    uses_model = False
+
+    def check(self, profile: Profile) -> None:
+        if not profile.command:
+            raise UserError("The acp runtime needs a program to run. Give it with --agent-command.")
+        _check_library()
+
+    def start(self, launch: Launch) -> Session:
+        return AcpSession(launch)
+
+
+class OpenCodeRuntime(ApiRuntime):
+    """It reaches its model as `api` does."""
+
+    name = "opencode"
+    # OpenCode's fork goes on editing the parent's folder.
+    can_fork = False
+
+    def check(self, profile: Profile) -> None:
+        if not shutil.which("opencode"):
+            raise UserError("OpenCode is not on PATH. Install it with: npm install -g opencode-ai")
+        _check_library()
+        super().check(profile)
+
+    def start(self, launch: Launch) -> Session:
+        return OpenCodeSession(launch)
