@@ -54,8 +54,8 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     """
     if function is None:
         return functools.partial(kernel, **options)
-    # numba watches only the kernel's own file, so after an upgrade it could run stale tables and callees from
-    # the files beside it. It names the cache after the function, which lets a digest of them all into the key.
+    # numba watches only the kernel's own file, so after an upgrade it could run stale tables and callees
+    # from the files beside it. It names the cache after the function, so a digest of them all goes there.
     function.__qualname__ += "_" + _source_digest(Path(inspect.getfile(function)).parent)
     options = {"nogil": True, "error_model": "numpy", **options}
     try:

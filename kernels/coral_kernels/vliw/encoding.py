@@ -7,8 +7,9 @@ gives up at anything unusual. `_tidy` then goes slot by slot, to mend the progra
 import operator
 import reprlib
 import struct
-from collections.abc import Iterable, Mapping
-from itertools import chain, compress, islice, zip_longest
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from itertools import chain, compress, zip_longest
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ import numpy as np
 from coral_kernels.vliw import isa
 from coral_kernels.vliw.isa import SimulationError
 from coral_kernels.vliw.program import Program, too_many_slots
+
+Bundle = dict[str, list[tuple[Any, ...]]]
 
 _DEBUG = len(isa.ENGINES)
 _ENGINE_NUMBERS = {engine: number for number, engine in enumerate((*isa.ENGINES, "debug"))}
@@ -26,26 +29,26 @@ _OPCODES = np.array(
     np.uint8,
 )
 _SEQUENCES = {list, tuple}
-# This many slots stay in the processor's cache between passes, and do not wake the garbage collector.
-_CHUNK = 512
+# The slots of this many engines stay in the processor's cache from one pass to the next.
+_CHUNK = 96
 _INT64_MAX = 2**63 - 1
 
 
 def encode(bundles: Any) -> Program:
     """Check a list of bundles, each `{engine: [(operation, operands...), ...]}`, and pack it."""
-    if not isinstance(bundles, list | tuple):
+    if not _is_sequence(bundles):
         raise SimulationError(f"a program is a list of bundles, not {_show(bundles)}")
     if len(bundles) > isa.MAX_BUNDLES:
         raise SimulationError(f"the program has {len(bundles):,} bundles; the limit is {isa.MAX_BUNDLES:,}")
     try:
         return _pack(bundles)
-    except (TypeError, LookupError, ValueError, struct.error):
+    except (TypeError, LookupError, ValueError, OverflowError, struct.error):
         pass
-    return _pack(_tidy(bundles))
+    return _pack(_tidy(list(bundles)))
 
 
 def _pack(bundles: Any) -> Program:
-    # `bytes` refuses a number above 255, and each length is checked before anything is flattened.
+    # `_small` refuses a number above 255, and each length is checked before anything is flattened.
     engine_counts = _small(map(len, bundles))
     _require(engine_counts.max(initial=0) <= len(_ENGINE_NUMBERS))
     engines = _small(map(_ENGINE_NUMBERS.__getitem__, chain.from_iterable(bundles)))
@@ -59,30 +62,35 @@ def _pack(bundles: Any) -> Program:
     sizes = np.bincount(owners, counts, len(bundles))
     _require(sizes.max(initial=0) <= sum(isa.SLOT_LIMITS.values()))
     costs = np.bincount(owners, minlength=len(bundles)) > 0
-    slots, slot_engines = chain.from_iterable(groups), np.repeat(engines[working], counts)
-    names, lengths = np.empty(total, np.uint8), np.empty(total, np.uint8)
-    operands = np.zeros((total, isa.MAX_OPERANDS), np.int64)
-    for start in range(0, total, _CHUNK):
-        chunk = slice(start, start + _CHUNK)
-        _pack_slots(list(islice(slots, _CHUNK)), names[chunk], lengths[chunk], operands[chunk])
-    opcodes = _OPCODES[slot_engines, names]
+    names, lengths, operands = _pack_slots(groups, total)
+    opcodes = _OPCODES[np.repeat(engines[working], counts), names]
     _require(np.array_equal(isa.ARITY.take(opcodes) + 1, lengths))
     return Program(opcodes, operands, sizes.astype(np.uint8), costs.astype(np.uint8))
 
 
-def _pack_slots(slots: list[Any], names: np.ndarray, lengths: np.ndarray, operands: np.ndarray) -> None:
-    """Fill the three arrays. Turned into columns, the names and the integers each convert in one call."""
-    lengths[:] = _small(map(len, slots))
-    _require(lengths.max() <= 1 + isa.MAX_OPERANDS)
-    first, *columns = zip_longest(*slots, fillvalue=0)
-    names[:] = _small(map(_NAME_NUMBERS.__getitem__, first))
-    pack = struct.Struct(f"{len(slots)}q").pack
-    for position, column in enumerate(columns):
-        operands[:, position] = np.frombuffer(pack(*column), np.int64)
+def _pack_slots(groups: list[Any], total: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each slot's name, length and operands. Turned into columns, each of these converts in one call."""
+    names, lengths = np.empty(total, np.uint8), np.empty(total, np.uint8)
+    operands = np.zeros((total, isa.MAX_OPERANDS), np.int64)
+    rows = slice(0, 0)
+    for start in range(0, len(groups), _CHUNK):
+        slots: list[Any] = reduce(operator.iadd, groups[start : start + _CHUNK], [])
+        if not slots:
+            continue
+        rows = slice(rows.stop, rows.stop + len(slots))
+        lengths[rows] = _small(map(len, slots))
+        _require(lengths[rows].max() <= 1 + isa.MAX_OPERANDS)
+        first, *columns = zip_longest(*slots, fillvalue=0)
+        # With a single key, itemgetter would not return a tuple.
+        names[rows] = _small(operator.itemgetter(first[0], *first)(_NAME_NUMBERS))[1:]
+        pack = struct.Struct(f"{len(slots)}q").pack
+        for position, column in enumerate(columns):
+            operands[rows, position] = np.frombuffer(pack(*column), np.int64)
+    return names, lengths, operands
 
 
 def _small(numbers: Iterable[int]) -> np.ndarray:
-    return np.frombuffer(bytes(numbers), np.uint8)
+    return np.frombuffer(bytearray(numbers), np.uint8)
 
 
 def _require(condition: object) -> None:
@@ -90,26 +98,32 @@ def _require(condition: object) -> None:
         raise ValueError
 
 
-def _tidy(bundles: Any) -> list[dict[str, list[tuple[Any, ...]]]]:
-    tidied, total = [], 0
+def _tidy(bundles: list[Any]) -> list[Bundle]:
+    # One bundle listed a million times is cheap to write, and must be as cheap to tidy.
+    tidied: dict[int, Bundle] = {}
+    total = 0
     for number, bundle in enumerate(bundles):
-        if not isinstance(bundle, Mapping):
-            raise SimulationError(f"bundle {number}: a bundle maps engines to slots, not {_show(bundle)}")
-        groups = {
-            engine: _tidy_group(number, engine, slots) for engine, slots in bundle.items() if engine != "debug"
-        }
-        total += sum(map(len, groups.values()))
+        if id(bundle) not in tidied:
+            tidied[id(bundle)] = _tidy_bundle(number, bundle)
+        total += sum(map(len, tidied[id(bundle)].values()))
         if total > isa.MAX_SLOTS:
             raise _too_long(total)
-        tidied.append(groups)
-    return tidied
+    return [tidied[id(bundle)] for bundle in bundles]
+
+
+def _tidy_bundle(number: int, bundle: Any) -> Bundle:
+    if not isinstance(bundle, Mapping):
+        raise SimulationError(f"bundle {number}: a bundle maps engines to slots, not {_show(bundle)}")
+    return {
+        engine: _tidy_group(number, engine, slots) for engine, slots in bundle.items() if engine != "debug"
+    }
 
 
 def _tidy_group(bundle: int, engine: Any, slots: Any) -> list[tuple[Any, ...]]:
     if engine not in isa.ENGINES:
         known = ", ".join(_ENGINE_NUMBERS)
         raise SimulationError(f"bundle {bundle}: unknown engine {_show(engine)} (there are {known})")
-    if not isinstance(slots, list | tuple):
+    if not _is_sequence(slots):
         raise SimulationError(f"bundle {bundle}: {engine} takes a list of slots, not {_show(slots)}")
     if len(slots) > isa.SLOT_LIMITS[engine]:
         raise too_many_slots(bundle, engine, len(slots))
@@ -118,20 +132,24 @@ def _tidy_group(bundle: int, engine: Any, slots: Any) -> list[tuple[Any, ...]]:
         try:
             tidied.append(_tidy_slot(engine, slot))
         except SimulationError as error:
-            raise SimulationError(f"{isa.slot_name(bundle, engine, position)} {_show(slot)}: {error}") from None
+            raise SimulationError(
+                f"{isa.slot_name(bundle, engine, position)} {_show(slot)}: {error}"
+            ) from None
     return tidied
 
 
 def _tidy_slot(engine: str, slot: Any) -> tuple[Any, ...]:
-    if not isinstance(slot, list | tuple) or not slot:
+    if not _is_sequence(slot) or not slot:
         raise SimulationError("a slot is a tuple of an operation and its operands")
     if not isinstance(slot[0], str) or (engine, slot[0]) not in isa.OPCODES:
         known = " ".join(name for owner, name in isa.OPCODES if owner == engine)
         raise SimulationError(f"unknown operation ({engine} has {known})")
     operation = isa.OPERATIONS[isa.OPCODES[engine, slot[0]]]
     if len(slot) - 1 != len(operation.operands):
-        raise SimulationError(f"the number of operands must be {len(operation.operands)}, not {len(slot) - 1}")
-    return (operation.name, *map(_tidy_operand, operation.operands, slot[1:]))
+        raise SimulationError(
+            f"the number of operands must be {len(operation.operands)}, not {len(slot) - 1}"
+        )
+    return (operation.name, *map(_tidy_operand, operation.operands, list(slot)[1:]))
 
 
 def _tidy_operand(role: str, operand: Any) -> int:
@@ -146,6 +164,10 @@ def _tidy_operand(role: str, operand: Any) -> int:
     if role == "t":
         return _INT64_MAX if value > 0 else -_INT64_MAX
     raise SimulationError(f"address out of range ({_show(value)})")
+
+
+def _is_sequence(value: object) -> bool:
+    return isinstance(value, Sequence) and not isinstance(value, str | bytes | range)
 
 
 def _too_long(slots: int) -> SimulationError:

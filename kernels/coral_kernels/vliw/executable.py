@@ -54,23 +54,22 @@ class Executable:
 
     def run(self, memory: np.ndarray, max_steps: int, record: bool = False) -> Run:
         """Run a trial for each row of `memory`, changing it. `record` keeps the trace and the path."""
+        if type(max_steps) is not int or not 0 < max_steps <= isa.MAX_STEPS:
+            raise ValueError(f"max_steps must be an integer from 1 to {isa.MAX_STEPS:,}")
         scratch = _aligned_zeros(interpreter.SCRATCH_WORDS * len(memory))
         trace = np.empty(isa.MAX_TRACE if record and self.traces else 0, np.uint32)
         path = np.empty(((max_steps + 1 if self.jumps else 1) if record else 0, 2), np.int32)
         status, row, cycles, traced, blocks = interpreter.run(
             self.code, self.starts, self.elapsed, scratch, memory, (0,) * len(memory), max_steps, trace, path
         )
-        trace, path = trace[:traced].copy(), path[:blocks].copy()
-        return Run(status, row, cycles, scratch, trace, path, memory.shape[1], max_steps)
+        return Run(status, row, cycles, scratch, trace[:traced], path[:blocks], memory.shape[1], max_steps)
 
-    def raise_fault(self, program: Program, run: Run) -> None:
-        """For a run of one trial."""
-        if run.finished:
-            return
+    def fault(self, program: Program, run: Run) -> SimulationError:
+        """Why a run of one trial did not finish."""
         problem = self._describe(run)
         if run.row == len(self.code) - 1:
-            raise SimulationError(f"bundle {len(program.sizes) - 1}: {problem}")
-        raise program.error(int(self.origins[run.row]), problem)
+            return SimulationError(f"bundle {len(program.sizes) - 1}: {problem}")
+        return program.error(int(self.origins[run.row]), problem)
 
     def _describe(self, run: Run) -> str:
         if run.status == interpreter.BAD_ADDRESS:

@@ -1,8 +1,10 @@
 """Runs lowered code on one trial, or on several side by side.
 
 Scratch addresses were checked when the program was made. Memory addresses and jumps depend on data, so they
-are checked here. Side by side, trials share the counter: where they would part, the run stops with `DIVERGED`.
+are checked here. Trials side by side share the counter: where they part, the run stops with `DIVERGED`.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +21,10 @@ SCRATCH_WORDS = QUOTIENTS + isa.VLEN
 _DIVIDE, _CDIV = isa.OPCODES["alu", "//"], isa.OPCODES["alu", "cdiv"]
 _FIRST_VALU = isa.OPCODES["valu", "+"]
 
-# Unsigned indices spare numba's test for negative ones.
-_u = np.uint64
+# Casts. An unsigned index spares numba's test for a negative one, and a constant that is cast does not make
+# numba compile its callee once more for that value.
+_u: Any = np.uint64
+_i: Any = np.int64
 _inner = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
@@ -36,7 +40,9 @@ def _load(scratch: np.ndarray, memory: np.ndarray, lanes: tuple, to: int, pointe
 
 
 @_inner
-def _store(scratch: np.ndarray, memory: np.ndarray, lanes: tuple, pointer: int, source: int, width: int) -> int:
+def _store(
+    scratch: np.ndarray, memory: np.ndarray, lanes: tuple, pointer: int, source: int, width: int
+) -> int:
     for lane in range(len(lanes)):
         address = scratch[_u(pointer * len(lanes) + lane)]
         if address + width > memory.shape[1]:
@@ -66,11 +72,11 @@ def _divide(scratch: np.ndarray, lanes: tuple, opcode: int, to: int, left: int, 
 def _next_bundle(scratch: np.ndarray, lanes: tuple, opcode: int, word: int, target: int, bundle: int) -> int:
     """Where a jump or halt leads, or -1 if the trials disagree."""
     if opcode == isa.HALT or opcode == isa.JUMP:
-        return np.int64(target)
+        return _i(target)
     agreed = -1
     for lane in range(len(lanes)):
         value = scratch[_u(word * len(lanes) + lane)]
-        chosen = np.int64(value if opcode == isa.JUMP_INDIRECT else target if value else bundle + 1)
+        chosen = _i(value if opcode == isa.JUMP_INDIRECT else target if value else bundle + 1)
         if lane and chosen != agreed:
             return -1
         agreed = chosen
@@ -79,20 +85,26 @@ def _next_bundle(scratch: np.ndarray, lanes: tuple, opcode: int, word: int, targ
 
 @_inner
 def _run_block(
-    code: np.ndarray, at: int, scratch: np.ndarray, memory: np.ndarray, lanes: tuple, trace: np.ndarray, traced: int
+    code: np.ndarray,
+    at: int,
+    scratch: np.ndarray,
+    memory: np.ndarray,
+    lanes: tuple,
+    trace: np.ndarray,
+    traced: int,
 ) -> tuple[int, int, int]:
     """Run up to the next jump, halt or fault. Returns a status, that row, and the trace's new length."""
     while True:
-        at = run_arithmetic(code, at, scratch, lanes)
+        at = run_arithmetic(code, at, scratch, lanes)  # type: ignore[call-arg]
         opcode, x, y = code[_u(at), 0], code[_u(at), 1], code[_u(at), 2]
         if opcode == isa.LOAD:
-            status = _load(scratch, memory, lanes, x, y, np.int64(1))
+            status = _load(scratch, memory, lanes, x, y, _i(1))
         elif opcode == isa.STORE:
-            status = _store(scratch, memory, lanes, x, y, np.int64(1))
+            status = _store(scratch, memory, lanes, x, y, _i(1))
         elif opcode == isa.VLOAD:
-            status = _load(scratch, memory, lanes, x, y, np.int64(isa.VLEN))
+            status = _load(scratch, memory, lanes, x, y, _i(isa.VLEN))
         elif opcode == isa.VSTORE:
-            status = _store(scratch, memory, lanes, x, y, np.int64(isa.VLEN))
+            status = _store(scratch, memory, lanes, x, y, _i(isa.VLEN))
         elif opcode == isa.COMPARE:
             status = OK if scratch[_u(x * len(lanes))] == y else MISMATCH
         elif opcode >= isa.HALT:
@@ -129,7 +141,7 @@ def run(
     bundles = len(starts) - 1
     entry = cycles = steps = traced = blocks = 0
     while True:
-        status, at, traced = _run_block(code, np.int64(starts[entry]), scratch, memory, lanes, trace, traced)
+        status, at, traced = _run_block(code, _i(starts[entry]), scratch, memory, lanes, trace, traced)
         if status != OK:
             return status, at, cycles, traced, blocks
         opcode, end = code[at, 0], min(code[at, 3] + 1, bundles)

@@ -12,7 +12,7 @@ SLOT_LIMITS = {"alu": 12, "valu": 6, "load": 2, "store": 2, "flow": 1}
 ENGINES = tuple(SLOT_LIMITS)
 
 MAX_BUNDLES = 1_000_000
-MAX_SLOTS = 1_000_000
+MAX_SLOTS = 500_000
 MAX_STEPS = 10_000_000
 MAX_TRACE = 1_000_000
 MAX_OPERANDS = 4
@@ -20,6 +20,9 @@ MAX_OPERANDS = 4
 
 class SimulationError(Exception):
     """A program is malformed, or failed as it ran. The message names the bundle and slot at fault."""
+
+    trial = 0
+    """Which trial failed, where several ran."""
 
 
 def slot_name(bundle: int, engine: str, position: int) -> str:

@@ -51,7 +51,9 @@ def _translate(row: np.ndarray, opcode: int, operands: np.ndarray, bundle: int, 
 
 
 @kernel(_nrt=False)
-def _protect_reads(row: np.ndarray, written: np.ndarray, bundle: int, code: np.ndarray, at: int, base: int) -> int:
+def _protect_reads(
+    row: np.ndarray, written: np.ndarray, bundle: int, code: np.ndarray, at: int, base: int
+) -> int:
     """Point the row's reads at copies where an earlier row of the bundle overwrites them.
 
     `written` holds the last bundle that wrote each word. The copies go in `code` from `at`, and `base` is

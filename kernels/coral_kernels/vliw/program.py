@@ -39,7 +39,7 @@ class Program:
 
     def __post_init__(self) -> None:
         for name in _LAYOUT:
-            object.__setattr__(self, name, _frozen_copy(name, getattr(self, name)))
+            object.__setattr__(self, name, _frozen(name, getattr(self, name)))
         self._check_structure()
         self._check_engines()
         self._check_addresses()
@@ -123,12 +123,14 @@ def _saturated(operands: np.ndarray) -> np.ndarray:
     return np.minimum(operands.view(np.uint64), _ANY, out=narrow, casting="unsafe")
 
 
-def _frozen_copy(name: str, array: object) -> np.ndarray:
-    """A copy that nobody can change after it has been checked."""
+def _frozen(name: str, array: object) -> np.ndarray:
+    """The array, made read-only so that it stays as it was checked."""
     dtype, rest = _LAYOUT[name]
     if type(array) is not np.ndarray or array.dtype != dtype or not array.ndim or array.shape[1:] != rest:
         raise SimulationError(f"`{name}` of an encoded program has the wrong type or shape")
     limit = isa.MAX_SLOTS if name in ("opcodes", "operands") else isa.MAX_BUNDLES
     if len(array) > limit:
         raise SimulationError(f"`{name}` of an encoded program has more than {limit:,} rows")
-    return np.frombuffer(array.tobytes(), dtype).reshape(array.shape)
+    owned = np.require(array, requirements=["C_CONTIGUOUS", "ALIGNED", "OWNDATA"])
+    owned.flags.writeable = False
+    return owned

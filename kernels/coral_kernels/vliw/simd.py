@@ -12,6 +12,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from coral_kernels.vliw import isa
@@ -57,7 +58,11 @@ _RESULTS: dict[str, Callable[..., Any]] = {
     "coreid": lambda b: None,
 }
 _CASES = {
-    **{code: (op.operands, _RESULTS[op.name]) for code, op in enumerate(isa.OPERATIONS) if op.name in _RESULTS},
+    **{
+        code: (op.operands, _RESULTS[op.name])
+        for code, op in enumerate(isa.OPERATIONS)
+        if op.name in _RESULTS
+    },
     isa.COPY: ("ds", lambda b, x: x),
     isa.VCOPY: ("DS", lambda b, x: x),
 }
@@ -97,21 +102,32 @@ def run_arithmetic(typing_context: Any, code: Any, start: Any, scratch: Any, lan
     def generate(context: Any, b: Any, signature: Any, arguments: Any) -> Any:
         rows = context.make_array(code)(context, b, arguments[0]).data
         words = context.make_array(scratch)(context, b, arguments[2]).data
-        entry, loop, done = b.block, b.append_basic_block("row"), b.append_basic_block("done")
-        b.branch(loop)
-        b.position_at_end(loop)
-        at = b.phi(_INDEX)
-        at.add_incoming(arguments[1], entry)
-        row = b.gep(rows, [b.mul(at, _INDEX(ROW))])
-        following = b.add(at, _INDEX(1))
-        switch = b.switch(b.load(row), done)
-        for opcode, (roles, result) in _CASES.items():
-            b.position_at_end(b.append_basic_block("case"))
-            switch.add_case(_WORD(opcode), b.block)
-            _emit_row(b, row, words, len(lanes), roles, result)
-            at.add_incoming(following, b.block)
-            b.branch(loop)
+        counter = cgutils.alloca_once_value(b, arguments[1])
+        cases, done = (
+            {opcode: b.append_basic_block("case") for opcode in _CASES},
+            b.append_basic_block("done"),
+        )
+
+        def current_row() -> Any:
+            return b.gep(rows, [b.mul(b.load(counter), _INDEX(ROW))])
+
+        def dispatch() -> None:
+            switch = b.switch(b.load(current_row()), done)
+            for opcode, block in cases.items():
+                switch.add_case(_WORD(opcode), block)
+
+        dispatch()
+        for opcode, block in cases.items():
+            b.position_at_end(block)
+            row = current_row()
+            _emit_row(b, row, words, len(lanes), *_CASES[opcode])
+            b.store(b.add(b.load(counter), _INDEX(1)), counter)
+            # The indirect jump is most of a row's cost, and packed bundles repeat an operation many times.
+            other = b.append_basic_block("other")
+            b.cbranch(b.icmp_unsigned("==", b.load(current_row()), b.load(row)), block, other)
+            b.position_at_end(other)
+            dispatch()
         b.position_at_end(done)
-        return at
+        return b.load(counter)
 
     return types.int64(code, types.int64, scratch, lanes), generate

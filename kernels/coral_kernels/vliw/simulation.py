@@ -46,8 +46,10 @@ def simulate(program: Program, memory: Sequence[int] | np.ndarray, max_steps: in
     words = _words(memory, 1)
     executable = executable_of(program)
     run = executable.run(words[None], max_steps, record=True)
-    executable.raise_fault(program, run)
-    return Result(run.cycles, run.path, words, run.scratch[: isa.SCRATCH_SIZE], run.trace)
+    if not run.finished:
+        raise executable.fault(program, run)
+    # The copies let go of buffers that were sized for the longest run allowed.
+    return Result(run.cycles, run.path.copy(), words, run.scratch[: isa.SCRATCH_SIZE], run.trace.copy())
 
 
 def simulate_trials(
@@ -70,7 +72,10 @@ def simulate_trials(
     # What is left over, parted at a jump or failed.
     for trial in range(done, len(final)):
         run = executable.run(final[trial : trial + 1], max_steps)
-        executable.raise_fault(program, run)
+        if not run.finished:
+            error = executable.fault(program, run)
+            error.trial = trial
+            raise error
         cycles[trial] = run.cycles
     return cycles, final
 

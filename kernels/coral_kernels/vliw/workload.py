@@ -1,12 +1,24 @@
 """The tree walk that a kernel must compute: its memory images, and their right answers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from coral_kernels.compiled import kernel
 
 HEADER = 7
+# What the reference kernel records for each round and walker, in its order, by the end of the debug key.
+TRACED = (
+    ("idx",),
+    ("val",),
+    ("node_val",),
+    *(("hash_stage", stage) for stage in range(6)),
+    ("hashed_val",),
+    ("next_idx",),
+    ("wrapped_idx",),
+)
 _word = np.uint32
 
 
@@ -48,16 +60,28 @@ class Workload:
         _walk(trees, values, indices, self.rounds)
         return values, indices
 
+    def traced(self, memory: np.ndarray) -> np.ndarray:
+        """The values that one trial passes through, by round, walker and position in `TRACED`."""
+        tree, index, value = memory[HEADER : self.indices.start], memory[self.indices], memory[self.values]
+        rounds = []
+        for _ in range(self.rounds):
+            stages = _hash_stages(value ^ tree[index])
+            child = 2 * index + 1 + (stages[-1] & 1)
+            wrapped = np.where(child < self.nodes, child, 0)
+            rounds.append(np.column_stack([index, value, tree[index], *stages, stages[-1], child, wrapped]))
+            index, value = wrapped, stages[-1]
+        return np.array(rounds, np.uint32)
 
-@kernel(inline="always")
-def _hash(v: np.uint32) -> np.uint32:
-    # numba widens to 64 bits, so each stage wraps its result.
-    v = _word((v + _word(0x7ED55D16)) + (v << _word(12)))
-    v = _word((v ^ _word(0xC761C23C)) ^ (v >> _word(19)))
-    v = _word((v + _word(0x165667B1)) + (v << _word(5)))
-    v = _word((v + _word(0xD3A2646C)) ^ (v << _word(9)))
-    v = _word((v + _word(0xFD7046C5)) + (v << _word(3)))
-    return _word((v ^ _word(0xB55A4F09)) ^ (v >> _word(16)))
+
+@register_jitable(forceinline=True)
+def _hash_stages(v: Any) -> tuple[Any, ...]:
+    """For an array in NumPy, or a word in numba, which widens to 64 bits unless each stage wraps."""
+    a = _word((v + _word(0x7ED55D16)) + (v << _word(12)))
+    b = _word((a ^ _word(0xC761C23C)) ^ (a >> _word(19)))
+    c = _word((b + _word(0x165667B1)) + (b << _word(5)))
+    d = _word((c + _word(0xD3A2646C)) ^ (c << _word(9)))
+    e = _word((d + _word(0xFD7046C5)) + (d << _word(3)))
+    return a, b, c, d, e, _word((e ^ _word(0xB55A4F09)) ^ (e >> _word(16)))
 
 
 @kernel(_nrt=False)
@@ -69,7 +93,7 @@ def _walk(trees: np.ndarray, values: np.ndarray, indices: np.ndarray, rounds: in
             for walker in range(len(value)):
                 value[walker] ^= tree[index[walker]]
             for walker in range(len(value)):
-                hashed = _hash(value[walker])
+                hashed = _hash_stages(value[walker])[-1]
                 child = _word(_word(2) * index[walker] + _word(1) + (hashed & _word(1)))
                 value[walker] = hashed
                 index[walker] = child if child < _word(len(tree)) else _word(0)

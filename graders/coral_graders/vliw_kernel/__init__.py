@@ -1,0 +1,1 @@
+"""Schedule a tree walk for a VLIW machine in the fewest cycles."""

@@ -1,0 +1,1 @@
+"""The grader. Agents and candidates cannot read this folder."""
