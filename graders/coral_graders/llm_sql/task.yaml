@@ -20,7 +20,7 @@ task:
     The score is 0.95 * mean rate + 0.05 * max(0, 1 - mean seconds per table / 12). Higher is better.
   tips: |
     - `solver.Algorithm` is an optional base class, with `merging_columns` and `calculate_col_stats`.
-    - Take care that pandas does not turn the cell `5` into `5.0`.
+    - Text columns have the dtype `object`, as in pandas 2. Take care that pandas does not turn the cell `5` into `5.0`.
     - All five calls together have 360 seconds. `coral test` runs the same check on five small tables of its own.
   references_need: [data]
   references:

@@ -70,7 +70,7 @@ def _links_of(graph: nx.DiGraph, route: object, source: str, goal: str, name: st
         raise Invalid(f"{name} is missing or empty.")
     here, links = source, set()
     for step, link in enumerate(route):
-        if not _are_names(link) or len(link) != 2 or not graph.has_edge(*link):
+        if not _is_link(graph, link):
             raise Invalid(f"link {step} of {name} is not in the graph.")
         if link[0] != here:
             raise Invalid(f"link {step} of {name} starts at {link[0]}, but the data is at {here}.")
@@ -79,6 +79,13 @@ def _links_of(graph: nx.DiGraph, route: object, source: str, goal: str, name: st
     if here != goal:
         raise Invalid(f"{name} ends at {here}.")
     return links
+
+
+def _is_link(graph: nx.DiGraph, link: object) -> bool:
+    match link:
+        case [str(start), str(end), *_]:
+            return graph.has_edge(start, end)
+    return False
 
 
 def _are_names(value: object) -> bool:

@@ -49,7 +49,7 @@ BROADCASTS = (
 def stand_in_network() -> nx.DiGraph:
     random = np.random.RandomState(0)
     named = {region for one in BROADCASTS for region in (one.source, *one.destinations)}
-    providers = {}
+    providers: dict[str, str] = {}
     for provider, count in REGION_COUNTS.items():
         own = sorted(region for region in named if region.startswith(f"{provider}:"))
         own += [f"{provider}:region-{number}" for number in range(len(own), count)]

@@ -1,5 +1,6 @@
 """Calls a solution, inside its own process."""
 
+import warnings
 from types import ModuleType
 from typing import Any
 
@@ -8,6 +9,10 @@ import pandas as pd
 
 
 def reorder(program: ModuleType, table: pd.DataFrame, groups: list[list[str]]) -> Any:
+    # Published solutions expect pandas 2, where texts are objects and astype(str) turns missing into "nan".
+    with warnings.catch_warnings(action="ignore"):
+        pd.set_option("future.infer_string", False)
+    table = table.astype(dict.fromkeys(table.select_dtypes(exclude=["number", "bool"]), object))
     result = program.Evolved().reorder(
         table, early_stop=100000, distinct_value_threshold=0.7, row_stop=4, col_stop=2, col_merge=groups
     )

@@ -21,8 +21,7 @@ def _skewed(random: np.random.RandomState) -> list[str]:
     weights = keys**-2.0 / (keys**-2.0).sum()
     txns = []
     for _ in range(2 * HALF):
-        # Drawing leaves the popular keys first, but they can stand anywhere in a transaction.
-        chosen = random.permutation(random.choice(keys, 16, replace=False, p=weights))
+        chosen = random.choice(keys, 16, replace=False, p=weights)
         txns.append(" ".join(f"{'w' if random.rand() < 0.55 else 'r'}-{key}" for key in chosen))
     return txns
 
