@@ -63,7 +63,8 @@ class Allow(Section):
 
     read: Paths = Field(default_factory=list)
     write: Paths = Field(default_factory=list)
-    env: Names = Field(default_factory=list)
+    agent_env: Names = Field(default_factory=list)
+    candidate_env: Names = Field(default_factory=list)
     network: bool = False
 
 
@@ -124,6 +125,7 @@ class Settings(Section):
         Literal["auto", "require", "off"], BeforeValidator(lambda v: "off" if v is False else v)
     ] = "auto"
     allow: Allow = Allow()
+    hide: Paths = Field(default_factory=list)
     limits: Limits = Field(default_factory=Limits)
     cluster: str | None = None
     cluster_tls: str | None = None

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 from html import escape
+from typing import Any
 
 from coral_plugin.core.text import printable
 

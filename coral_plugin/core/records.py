@@ -55,13 +55,16 @@ class Attempt:
     """What the agent spent since its last attempt. None where a price is unknown."""
     tokens: int = 0
     shared: bool = True
+    extra: dict[str, Any] = field(default_factory=dict)
+    """What a strategy adds to its card, such as a direction and its credit."""
 
     @property
     def short_id(self) -> str:
         return self.id[:SHORT_ID]
 
     def to_json(self) -> dict[str, Any]:
-        return {**vars(self), "inspired_by": list(self.inspired_by)}
+        own = {name: value for name, value in vars(self).items() if name != "extra"}
+        return {**self.extra, **own, "inspired_by": list(self.inspired_by)}
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,30 @@ class Agent:
     error: str = ""
     cost_usd: float | None = 0.0
     tokens: int = 0
+    extra: dict[str, Any] = field(default_factory=dict)
+    """What a strategy keeps about it."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """What one agent may reach of its team's work."""
+
+    attempts: bool = True
+    attempt_files: bool = True
+    notes: bool = True
+    skills: bool = True
+
+
+@dataclass(frozen=True)
+class Message:
+    """A heartbeat or a person's words, queued for one agent."""
+
+    id: int
+    name: str
+    prompt: str
+    attempt: int | None
+    carrier: str | None
+    """The request whose reply holds it."""
 
 
 @dataclass(frozen=True)

@@ -117,7 +117,7 @@ class Candidate:
         policy = around.policy.writing([home])
         policy = policy.writing([self.folder]) if writable else policy.reading([self.folder])
         policy = replace(policy, memory_mb=memory_mb or policy.memory_mb)
-        order = work | {
+        order: dict[str, Any] = work | {
             "policy": vars(policy),
             "folder": around.working_folder or str(self.folder),
             "env": {**around.env, **({"TMPDIR": home} if around.own_temporary_folder else {})},
@@ -126,10 +126,15 @@ class Candidate:
         }
         if around.working_folder is None:
             order["env"]["HOME"] = home
-        output_mb = output_mb or around.output_mb
-        process = Confined(around.template, order, stdin, output_mb * MEGABYTE)
+        process = Confined(around.template, order, stdin, (output_mb or around.output_mb) * MEGABYTE)
         self._started.append(process)
-        return _Watched(process, policy, output_mb, self._deadline, around.timeout)
+        # A limit that the task sets is not one that a setting would change.
+        too_much = {
+            "output": f"The candidate wrote more than {output_mb or around.output_mb} MB of output"
+            + ("." if output_mb else " (limits.output_mb)."),
+            "memory": f"The candidate used more than {memory_mb} MB of memory." if memory_mb else "",
+        }
+        return _Watched(process, policy, too_much, self._deadline, around.timeout)
 
     def _close(self) -> None:
         for process in self._started:
@@ -142,7 +147,7 @@ class _Watched:
 
     process: Confined
     policy: Policy
-    output_mb: int
+    too_much: dict[str, str]
     deadline: float
     task_timeout: float | None
 
@@ -151,14 +156,12 @@ class _Watched:
         try:
             in_time = self.process.wait(min(own_deadline, self.deadline), until)
         except Overflow:
-            raise Invalid(
-                f"The candidate wrote more than {self.output_mb} MB of output (limits.output_mb)."
-            ) from None
+            raise Invalid(self.too_much["output"]) from None
         if not in_time:
             allowed = timeout if own_deadline < self.deadline else self.task_timeout
             raise TimedOut(f"The candidate ran past the limit of {allowed:g} s.\n{self.last_words()}".strip())
-        if self.process.ending and self.process.ending.limit:
-            raise Invalid(limit_message(self.process.ending.limit, self.policy))
+        if limit := self.process.ending and self.process.ending.limit:
+            raise Invalid(self.too_much.get(limit) or limit_message(limit, self.policy))
 
     def crash(self) -> Crashed:
         assert self.process.ending is not None

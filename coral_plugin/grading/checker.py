@@ -2,7 +2,6 @@
 
 import errno
 import math
-import numbers
 import os
 import re
 import sys
@@ -160,7 +159,7 @@ def _metrics(metrics: Mapping[str, Any]) -> dict[str, Any]:
         value = value.item() if getattr(value, "ndim", None) == 0 else value
         if value is None or isinstance(value, bool):
             return value
-        if isinstance(value, numbers.Real):
+        if isinstance(value, int | float):
             return value if abs(value) <= sys.float_info.max else None
         return one_line(str(value), 500)
 

@@ -36,8 +36,10 @@ class Brief:
     test_command: str | None = None
 
 
-def brief_for(task: Task, settings: "Settings", secret: int, records: Iterable[Path] = ()) -> Brief:
-    """`records` are run folders, which no candidate may touch."""
+def brief_for(
+    task: Task, settings: "Settings", secret: int, records: Iterable[Path] = (), hidden: Iterable[str] = ()
+) -> Brief:
+    """`records` are run folders, which no candidate may touch. `hidden` adds to what agents cannot read."""
     grader, limits, allow = task.grader, settings.limits, settings.allow
     isolated = grader.kind == "run-then-check"
     policy = Policy(
@@ -48,7 +50,7 @@ def brief_for(task: Task, settings: "Settings", secret: int, records: Iterable[P
         enforce=settings.sandbox != "off",
     )
     if isolated:
-        policy = policy.hiding(grader.hidden).reading(grader.public)
+        policy = policy.hiding([*grader.hidden, *settings.hide, *hidden]).reading(grader.public)
     else:
         # The user's own code keeps its reach, but cannot rewrite itself or us for the next candidate.
         policy = policy.writing(["/"]).reading([grader.path, Path(__file__).parents[1]])
@@ -59,6 +61,6 @@ def brief_for(task: Task, settings: "Settings", secret: int, records: Iterable[P
         secret,
         limits.output_mb,
         limits.feedback_chars,
-        tuple(allow.env),
+        tuple(allow.candidate_env),
         settings.grader.test_command,
     )

@@ -113,12 +113,14 @@ class Session(ABC):
 class Runtime(ABC):
     name: ClassVar[str]
     uses_model: ClassVar[bool] = True
-    """It reports what it spends, and can answer `ask`."""
+    """It needs a model's name or has a default, and can answer `ask`."""
     can_fork: ClassVar[bool] = False
     shows_tools: ClassVar[bool] = True
-    """Its events include the agent's tool calls, so silence means a hang and statistics can count reads."""
-    free: ClassVar[bool] = False
-    """It cannot spend money."""
+    """Its events include the agent's tool calls, so statistics can count what it reads."""
+    counts_all_spend: ClassVar[bool] = True
+    """Its Spent events cover every request. Where they do not, the cost is unknown and cannot be capped."""
+    reports_cost: ClassVar[bool] = False
+    """It prices its own requests, whatever the model."""
     launches: ClassVar[bool] = True
 
     def check(self, profile: Profile) -> None:  # noqa: B027

@@ -1,6 +1,7 @@
 """Any program as an agent."""
 
 import contextlib
+import os
 import subprocess
 import tempfile
 import threading
@@ -78,13 +79,15 @@ class CommandRuntime(Runtime):
     name = "command"
     uses_model = False
     shows_tools = False
+    counts_all_spend = False
 
     def check(self, profile: Profile) -> None:
         if not profile.command:
             raise UserError("The command runtime needs a program to run. Give it with --agent-command.")
 
     def start(self, launch: Launch) -> Session:
-        # The program may well be a model's client, and we cannot tell that traffic from any other.
-        online = replace(launch, policy=replace(launch.policy, network=True))
+        # The user's program may well be a model's client, so it keeps its keys and the network.
+        env = {**os.environ, **launch.env}
+        online = replace(launch, env=env, policy=replace(launch.policy, network=True))
         prompt = f"{launch.instructions}\n\n{launch.prompt}\n"
         return ProcessSession(["sh", "-c", launch.profile.command or ""], online, prompt)

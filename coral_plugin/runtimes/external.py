@@ -8,6 +8,7 @@ class ExternalRuntime(Runtime):
     name = "external"
     uses_model = False
     shows_tools = False
+    counts_all_spend = False
     launches = False
 
     def start(self, launch: Launch) -> Session:

@@ -4,8 +4,11 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
-_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSW|CREDENTIAL|COOKIE|(^|_)AUTH(_|$)", re.IGNORECASE)
+from coral_plugin.core.records import Grade
+
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?|COOKIE|(^|_)AUTH)(_|$)", re.I)
 _NEEDED = re.compile(
     r"PATH|LANG|LC_\w+|TZ|TMPDIR|LD_LIBRARY_PATH|\w+_NUM_THREADS|CUDA_\w+|NUMBA_\w+|CORAL_SANDBOX_\w+"
 )
@@ -34,6 +37,22 @@ def without_secrets(also: Iterable[str] = ()) -> dict[str, str]:
     )
 
 
+def logins() -> list[str]:
+    """Where keys are kept on disk. A runtime opens what its own program needs."""
+    usual = (
+        ".claude",
+        ".claude.json",
+        ".codex",
+        ".local/share/opencode",
+        ".ssh",
+        ".aws",
+        ".config/gcloud",
+        ".netrc",
+    )
+    chosen = (os.environ.get(name) for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"))
+    return [*(os.path.expanduser(f"~/{name}") for name in usual), *filter(None, chosen)]
+
+
 def secret_values() -> set[str]:
     return {value for name, value in os.environ.items() if _SECRET_NAME.search(name)}
 
@@ -52,6 +71,12 @@ class Redactor:
         for key in self._keys:
             text = text.replace(key, "[key]")
         return text
+
+    def grade(self, grade: Grade) -> Grade:
+        metrics = {
+            name: self(value) if isinstance(value, str) else value for name, value in grade.metrics.items()
+        }
+        return replace(grade, feedback=self(grade.feedback), metrics=metrics)
 
     def found_in(self, content: bytes) -> bool:
         return any(os.fsencode(key) in content for key in self._keys)

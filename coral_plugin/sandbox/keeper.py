@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import select
 import signal
 import time
@@ -60,16 +61,19 @@ def keep(
     limit = None
     next_check = time.monotonic() + check_every
     watched = [signals.handle] if lifeline is None else [signals.handle, lifeline]
-    while (ending := _reap(child)) is None:
+    while (status := _reap(child)) is None:
         ready = select.select(watched, [], [], check_every)[0]
         if time.monotonic() >= next_check:
             limit = _limit_passed(policy)
             next_check = time.monotonic() + check_every
         if limit or signals.told_to_stop() or lifeline in ready or os.getppid() != parent:
-            ending = _stop(child, 0.0 if limit else grace)
+            status = _stop(child, 0.0 if limit else grace)
             break
     end_descendants()
-    return Ending(ending.status, limit, ending.cpu_seconds, ending.peak_mb)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return Ending(
+        status, limit, used.ru_utime + used.ru_stime, used.ru_maxrss / (1024 if linux.AVAILABLE else MEGABYTE)
+    )
 
 
 class _SignalPipe:
@@ -111,30 +115,28 @@ def _become_child(work: Callable[[], int], policy: Policy) -> None:
         os._exit(status)
 
 
-def _reap(child: int, flags: int = os.WNOHANG) -> Ending | None:
-    """Collect adopted orphans too, so that none counts against the process limit."""
+def _reap(child: int, flags: int = os.WNOHANG) -> int | None:
+    """The child's status. Adopted orphans are collected too, so that none counts against the process limit."""
     while True:
-        pid, status, usage = os.wait4(-1, flags)
-        if pid == 0:
-            return None
-        if pid == child:
-            peak_mb = usage.ru_maxrss / (1024 if linux.AVAILABLE else MEGABYTE)
-            return Ending(os.waitstatus_to_exitcode(status), None, usage.ru_utime + usage.ru_stime, peak_mb)
+        pid, status = os.waitpid(-1, flags)
+        if pid in (0, child):
+            return os.waitstatus_to_exitcode(status) if pid else None
 
 
-def _stop(child: int, grace: float) -> Ending:
+def _stop(child: int, grace: float) -> int:
     for number in (signal.SIGINT, signal.SIGTERM) if grace else ():
         with contextlib.suppress(ProcessLookupError):
             os.killpg(child, number)
         deadline = time.monotonic() + grace
         while time.monotonic() < deadline:
-            if ending := _reap(child):
-                return ending
+            if (status := _reap(child)) is not None:
+                return status
             time.sleep(0.01)
     with contextlib.suppress(ProcessLookupError):
         os.killpg(child, signal.SIGKILL)
     os.kill(child, signal.SIGKILL)
-    return _reap(child, 0) or Ending(-signal.SIGKILL)
+    _reap(child, 0)
+    return -signal.SIGKILL
 
 
 def _descendants() -> "list[psutil.Process]":

@@ -31,7 +31,8 @@ def abi() -> int:
         return 0
 
 
-def restrict(rules: dict[str, Access], *, network: bool) -> None:
+def restrict(rules: dict[str, Access], *, network: bool, own_signals: bool = True) -> None:
+    """With `own_signals`, only processes started from here on can be signalled."""
     level = abi()
     everything = (1 << {1: 13, 2: 14}.get(level, 15)) - 1
     # Listing stays allowed everywhere, since imports list the folders that lead to a hidden one.
@@ -41,7 +42,9 @@ def restrict(rules: dict[str, Access], *, network: bool) -> None:
         Access.WRITE: everything,
     }
     tcp = _TCP_BIND_AND_CONNECT if level >= NETWORK_ABI and not network else 0
-    scopes = _SCOPE_SIGNALS | (0 if network else _SCOPE_ABSTRACT_SOCKETS) if level >= SIGNALS_ABI else 0
+    scopes = (
+        _SCOPE_SIGNALS * own_signals | _SCOPE_ABSTRACT_SOCKETS * (not network) if level >= SIGNALS_ABI else 0
+    )
     attributes = struct.pack("QQQ", everything, tcp, scopes)
     ruleset = linux.call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
     try:

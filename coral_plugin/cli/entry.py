@@ -1,0 +1,31 @@
+"""The installed `coral` command. In an agent's workspace it is the thin client, and elsewhere a person's tool."""
+
+import sys
+
+from coral_plugin import client, mailbox
+
+
+def main(argv: list[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    folder = client.own_mailbox()
+    names_a_run = any(word == "--run" or word.startswith("--run=") for word in argv)
+    if folder and not names_a_run and mailbox.is_served(folder) and not _is_for_people(argv):
+        return client.run(folder, argv)
+    from coral_plugin.cli.people import run
+
+    return run(argv)
+
+
+def _is_for_people(argv: list[str]) -> bool:
+    """Whoever has joined a run works in a workspace, and may still want these."""
+    return bool(argv) and argv[0] in (
+        "status",
+        "stop",
+        "say",
+        "join",
+        "ui",
+        "report",
+        "stats",
+        "tasks",
+        "export",
+    )

@@ -1,0 +1,135 @@
+"""Runs a person's `coral` command. Each is imported only when it is asked for."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from coral_plugin import client
+from coral_plugin.core.commands import Command, HelpWanted, Reply
+from coral_plugin.core.errors import CoralError, UserError
+from coral_plugin.core.text import one_line, printable, suggestion, table
+
+COMMANDS = {
+    "init": "cli.init:COMMAND",
+    "validate": "cli.validate:COMMAND",
+    "tasks": "cli.grade:TASKS",
+    "grade": "cli.grade:COMMAND",
+    "doctor": "cli.doctor:COMMAND",
+    "status": "cli.status:STATUS",
+    "runs": "cli.status:RUNS",
+    "log": "views.attempts:LOG",
+    "show": "views.attempts:SHOW",
+    "diff": "views.attempts:DIFF",
+    "notes": "views.knowledge:NOTES",
+    "skills": "cli.skills:COMMAND",
+    "board": "cli.board:BOARD",
+    "direction": "cli.board:DIRECTION",
+    "tree": "cli.board:TREE",
+    "relabel": "cli.relabel:COMMAND",
+    "join": "supervisor.owner_commands:JOIN",
+    "say": "supervisor.owner_commands:SAY",
+    "stop": "cli.status:STOP",
+    "resume": "cli.run:RESUME",
+    "audit": "cli.audit:COMMAND",
+    "export": "cli.export:COMMAND",
+    "compare": "cli.compare:COMMAND",
+    "stats": "cli.stats:COMMAND",
+    "report": "cli.pages:REPORT",
+    "ui": "cli.pages:UI",
+    "cluster": "cli.cluster:COMMAND",
+}
+_FOR_AGENTS = ("eval", "wait", "test", "checkout", "revert", "heartbeat", "claim", "insight")
+
+
+def built_in(name: str) -> Command:
+    module, attribute = COMMANDS[name].split(":")
+    command: Command = getattr(importlib.import_module(f"coral_plugin.{module}"), attribute)
+    return command
+
+
+def all_commands() -> dict[str, Command]:
+    from coral_plugin.plugins.registry import Plugins
+
+    return {name: built_in(name) for name in COMMANDS} | Plugins().commands()
+
+
+def run(argv: list[str]) -> int:
+    return reporting("coral", lambda: _run(argv))
+
+
+def reporting(program: str, work: Callable[[], int]) -> int:
+    """Turn what a user can mend into one line and an exit status."""
+    try:
+        return work()
+    except HelpWanted as wanted:
+        client.write(str(wanted))
+        return 0
+    except CoralError as error:
+        client.write("", f"{program}: {printable(str(error))}\n")
+        return error.exit_status
+    except OSError as error:
+        client.write("", f"{program}: {one_line(str(error), 400)}\n")
+        return 1 if error.filename is None else 2
+    except KeyboardInterrupt:
+        print(file=sys.stderr)
+        return 130
+
+
+def _run(argv: list[str]) -> int:
+    if not argv or argv[0] in ("-h", "--help", "help"):
+        listing = table([[f"  {command.name}", command.help] for command in all_commands().values()])
+        raise HelpWanted(
+            f"usage: coral COMMAND [--help]\n\n{listing}\n\nStart a run with `openevolve run --plugin coral`.\n"
+        )
+    if argv[0] == "--version":
+        from importlib.metadata import version
+
+        raise HelpWanted(f"openevolve-coral {version('openevolve-coral')}\n")
+    command = _find(argv[0])
+    options = command.parse(argv[1:])
+    if command.kind == "action":
+        return send_to_run(options.run, argv)
+    reply = (command.handle(options) if command.kind == "local" else view(command, options)) or Reply()
+    for path, content in reply.files.items():
+        Path(path).write_bytes(content)
+    client.write(reply.output(options.json))
+    return reply.status
+
+
+def _find(name: str) -> Command:
+    if name in COMMANDS:
+        return built_in(name)
+    if name in _FOR_AGENTS:
+        if client.own_mailbox():
+            raise CoralError(
+                "The run is not going on, so stop work. `coral resume` continues it, with nothing lost."
+            )
+        raise UserError(
+            f"`coral {name}` works in an agent's workspace. `coral join --run FOLDER` gives you one."
+        )
+    from coral_plugin.plugins.registry import Plugins
+
+    if name not in (offered := Plugins().commands()):
+        raise UserError(f"There is no command '{one_line(name)}'. {suggestion(name, [*COMMANDS, *offered])}")
+    return offered[name]
+
+
+def view(command: Command, options: object) -> Reply | None:
+    """Run a reading command as a person, on the run that `options.run` names."""
+    from coral_plugin.store.run import StoredRun
+    from coral_plugin.views.viewer import Viewer
+
+    with StoredRun.open(getattr(options, "run", None)) as stored:
+        return command.handle(Viewer(stored), options)
+
+
+def send_to_run(run: str | None, argv: list[str]) -> int:
+    """Have a live run's supervisor carry out a command as its owner, and print the answer."""
+    from coral_plugin.store.layout import find_run
+
+    folder = find_run(run)
+    if not folder.is_live():
+        raise CoralError(f"{folder.path} is not running. `coral resume` continues it.")
+    folder.owner_mail.mkdir(exist_ok=True)
+    return client.run(str(folder.owner_mail), argv)

@@ -1,0 +1,92 @@
+"""Shows a run as it goes: a live panel on a terminal, and plain lines anywhere else."""
+
+import contextlib
+import time
+from typing import TextIO
+
+from coral_plugin.core.records import Attempt
+from coral_plugin.core.text import one_line, printable, table
+from coral_plugin.supervisor.supervisor import Observer, Supervisor
+from coral_plugin.views.attempts import headline
+from coral_plugin.views.status import agent_rows, best_line, budget_line
+
+_REDRAW_SECONDS = 0.2
+_BAR_WIDTH = 40
+
+
+def watcher_for(stream: TextIO) -> Observer:
+    return LivePanel(stream) if stream.isatty() else PlainLines(stream)
+
+
+class PlainLines(Observer):
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def started(self, run: Supervisor) -> None:
+        self._run = run
+        seed = run.record.attempt(0)
+        self.told(f"{run.task.name}: {run.settings.strategy} strategy, in {run.folder.path}")
+        self.told(f"{headline(seed)} (the seed)")
+        if seed.score is None:
+            self.told(f"The seed has no score, so agents must mend it first: {one_line(seed.feedback, 400)}")
+        if any(profile.runtime == "external" for profile in run.plan.profiles):
+            self.told(f"Take a seat with: coral join --run {run.folder.path}")
+
+    def graded(self, attempt: Attempt, is_record: bool) -> None:
+        self.told(
+            f"{headline(attempt)}{' (new best)' * is_record} {attempt.agent}: {one_line(attempt.title, 70)}"
+        )
+
+    def told(self, text: str) -> None:
+        # A reader that has gone away must not end the run.
+        with contextlib.suppress(OSError):
+            self._write(printable(text))
+
+    def _write(self, text: str) -> None:
+        self._stream.buffer.write(f"{text}\n".encode())
+        self._stream.flush()
+
+
+class LivePanel(PlainLines):
+    def __init__(self, stream: TextIO) -> None:
+        from rich.console import Console
+        from rich.live import Live
+
+        super().__init__(stream)
+        console = Console(file=stream, markup=False, highlight=False, emoji=False)
+        self._live = Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
+        self._drawn = 0.0
+
+    def started(self, run: Supervisor) -> None:
+        super().started(run)
+        self._live.start()
+
+    def graded(self, attempt: Attempt, is_record: bool) -> None:
+        if is_record:
+            super().graded(attempt, is_record)
+        if time.monotonic() - self._drawn > _REDRAW_SECONDS:
+            self.tick()
+
+    def _write(self, text: str) -> None:
+        self._live.console.print(text, soft_wrap=True)
+
+    def tick(self) -> None:
+        from rich.console import Group
+        from rich.progress_bar import ProgressBar
+        from rich.text import Text
+
+        status = self._run.stored.status()
+        heading, *rows = table(agent_rows(status)).splitlines()
+        bar = ProgressBar(max(1, status["budget"]["iterations"]), status["evaluations"], width=_BAR_WIDTH)
+        lines = [(f"  {budget_line(status)}", ""), (best_line(status), "bold"), (heading, "dim")]
+        lines += [(row, "") for row in rows[-max(1, self._live.console.height - 8) :]]
+        texts = (Text(line, style, no_wrap=True, overflow="ellipsis") for line, style in lines)
+        with contextlib.suppress(OSError):
+            self._live.update(Group(Text(), bar, *texts), refresh=True)
+        self._drawn = time.monotonic()
+
+    def closed(self) -> None:
+        if self._live.is_started:
+            self.tick()
+            with contextlib.suppress(OSError):
+                self._live.stop()

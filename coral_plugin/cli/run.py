@@ -1,0 +1,90 @@
+"""`openevolve run --plugin coral` and `coral resume`."""
+
+import os
+import shlex
+import sys
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from coral_plugin import client
+from coral_plugin.cli.progress import watcher_for
+from coral_plugin.cli.run_options import add_adjustable_options, add_run_options, overrides_from, request_from
+from coral_plugin.core.commands import Command, Parser, Reply, whole_number
+from coral_plugin.evolve import launch
+from coral_plugin.store.layout import RunFolder, find_run
+from coral_plugin.store.run import StoredRun
+from coral_plugin.supervisor.supervisor import Ending
+from coral_plugin.views.status import NO_MODEL, best_line, budget_line
+
+
+def run(argv: list[str]) -> int:
+    parser = Parser(prog="openevolve run --plugin coral", description="Hand a search to autonomous agents.")
+    add_run_options(parser)
+    request = request_from(parser.parse_intermixed_args(argv))
+    return _close(*launch.start(request, watcher_for(sys.stdout)), as_json=False)
+
+
+def _close(ending: Ending, folder: RunFolder, *, as_json: bool) -> int:
+    with StoredRun.open(folder.path) as stored:
+        status = stored.status() | vars(ending)
+        lines = [
+            f"\nThe run {ending.state}: {ending.reason.rstrip('.')}.",
+            budget_line(status),
+            best_line(status),
+        ]
+        lines += stored.record.get("closing_notes", [])
+    place = _short(folder.path)
+    if all(agent["runtime"] == "tuner" for agent in status["agents"]):
+        lines.append(NO_MODEL)
+    for best in sorted(folder.path.glob("best/workspace")) or sorted(folder.path.glob("best/best_program.*")):
+        lines.append(f"The best program is {_short(best)}")
+    lines.append(f"Look further: coral log --run {place}, or coral ui --run {place}")
+    lines.append(f"Go on: coral resume --run {place}{_what_resume_needs(status)}")
+    failed = ending.state == "failed"
+    client.write(
+        Reply("\n".join(lines), status).output(as_json),
+        Reply(f"coral: {ending.reason}").output(False) * failed,
+    )
+    return int(failed)
+
+
+def _what_resume_needs(status: dict) -> str:
+    budget = status["budget"]
+    used_up = {
+        " --iterations N": status["evaluations"] >= budget["iterations"],
+        " --max-cost USD": budget["max_cost"] and status["known_cost_usd"] >= budget["max_cost"],
+        " --max-time TIME": budget["max_time"] is not None and status["elapsed"] >= budget["max_time"],
+    }
+    return "".join(flag for flag, reached in used_up.items() if reached)
+
+
+def _short(path: Path) -> str:
+    return shlex.quote(os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path))
+
+
+def _resume_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--instruction", "-i", default="", metavar="TEXT", help="say this to every agent first"
+    )
+    parser.add_argument(
+        "--iterations", dest="more", type=whole_number, metavar="N", help="run N more evaluations"
+    )
+    add_adjustable_options(parser)
+
+
+def _resume(options: Namespace) -> Reply:
+    folder = find_run(options.run)
+    watcher = watcher_for(sys.stderr if options.json else sys.stdout)
+    ending = launch.resume(
+        folder, watcher, overrides_from(options), more=options.more, said=options.instruction
+    )
+    return Reply(status=_close(ending, folder, as_json=options.json))
+
+
+RESUME = Command(
+    "resume",
+    "Continue a run that has stopped, was killed or has finished.",
+    "local",
+    _resume,
+    _resume_options,
+)

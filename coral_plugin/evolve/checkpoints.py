@@ -1,0 +1,185 @@
+"""OpenEvolve's own output: `best/`, and checkpoints that stock OpenEvolve resumes."""
+
+import json
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from coral_plugin.core.errors import UserError
+from coral_plugin.core.records import Attempt, File, Tree
+from coral_plugin.core.scores import merit
+from coral_plugin.grading.checker import write_tree
+from coral_plugin.sandbox.scratch import remove_tree
+from coral_plugin.store import untrusted
+from coral_plugin.supervisor.supervisor import Observer, Supervisor
+
+INHERITED = "inherited"
+_LANGUAGES = {".py": "python", ".rs": "rust", ".r": "r", ".js": "javascript", ".cc": "cpp", ".txt": "text"}
+_THINNING = 10
+"""Checkpoints are at least a tenth of the run apart, so their total size stays in proportion to it."""
+_CHAIN = 1000
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    iteration: int
+    programs: list[dict[str, Any]]
+    """The best first."""
+
+
+def read_checkpoint(path: str) -> Checkpoint:
+    folder = Path(path).expanduser()
+    if not (folder / "metadata.json").is_file():
+        raise UserError(
+            f"{path} is not an OpenEvolve checkpoint. Give a folder such as checkpoints/checkpoint_100."
+        )
+    from openevolve.utils.metrics_utils import get_fitness_score
+
+    file = folder / "metadata.json"
+    try:
+        metadata = json.loads(file.read_bytes())
+        programs = []
+        for file in sorted(folder.glob("programs/*.json")):
+            program = json.loads(file.read_bytes())
+            rank = (program["id"] == metadata.get("best_program_id"), get_fitness_score(program["metrics"]))
+            programs.append((rank, program | {"code": str(program["code"])}))
+        iteration = int(metadata.get("last_iteration", 0))
+    except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{file} is damaged ({error}). Remove it, or use an earlier checkpoint.") from error
+    if not programs:
+        raise UserError(f"The checkpoint {path} holds no program. Use another.")
+    return Checkpoint(
+        iteration, [program for _, program in sorted(programs, key=lambda pair: pair[0], reverse=True)]
+    )
+
+
+def inherited_files(checkpoint: Checkpoint, suffix: str) -> Tree:
+    """A checkpoint's other programs, for agents to read. Their scores are not ours, so they are not attempts."""
+    files = {}
+    for rank, program in enumerate(checkpoint.programs[1:], 2):
+        files[f"{INHERITED}/{rank:04}{suffix}"] = File(program["code"].encode(errors="replace"))
+        files[f"{INHERITED}/{rank:04}.info.json"] = File(json.dumps(program).encode())
+    return files
+
+
+class Exporter(Observer):
+    def started(self, run: Supervisor) -> None:
+        self._run = run
+        self._options = run.plan.openevolve
+        self._offset: int = self._options.get("first_iteration", 0)
+        self._suffix = Path(run.task.program).suffix or ".py"
+        self._last = run.record.finished_count()
+        self._generations: dict[str, int] = {}
+        self._write_best()
+
+    def graded(self, attempt: Attempt, is_record: bool) -> None:
+        if is_record:
+            self._write_best()
+        count = self._run.record.finished_count()
+        on_time = (self._offset + count) % max(1, self._options.get("checkpoint_interval", 100)) == 0
+        wanted = on_time or (is_record and self._options.get("checkpoint_on_improvement"))
+        if wanted and count - self._last >= count // _THINNING:
+            self._write_checkpoint()
+
+    def closed(self) -> None:
+        if hasattr(self, "_run"):
+            self._write_best()
+            self._write_checkpoint()
+
+    def _generation(self, attempt: Attempt) -> int:
+        """Its depth in the lineage, followed no further than is cheap."""
+        chain: list[str] = []
+        while attempt.parent and attempt.id not in self._generations and len(chain) < _CHAIN:
+            chain.append(attempt.id)
+            attempt = self._run.record.attempt(attempt.parent)
+        depth = self._generations.get(attempt.id, 0)
+        for depth, descendant in enumerate(reversed(chain), depth + 1):  # noqa: B020
+            self._generations[descendant] = depth
+        return depth
+
+    def _program(self, attempt: Attempt, tree: Tree) -> dict[str, Any]:
+        task = self._run.task
+        assert attempt.score is not None
+        metrics = {name: value for name, value in attempt.metrics.items() if value is not None}
+        if task.grader.kind != "openevolve":
+            metrics.setdefault("combined_score", merit(attempt.score, task.direction))
+        return {
+            "id": attempt.id,
+            "code": tree.get(task.program, File(b"")).content.decode(errors="replace"),
+            "changes_description": attempt.title,
+            "language": self._options.get("language")
+            or _LANGUAGES.get(self._suffix.lower(), self._suffix[1:]),
+            "parent_id": attempt.parent,
+            "generation": self._generation(attempt),
+            "timestamp": attempt.finished,
+            "iteration_found": self._offset + attempt.seq,
+            "metrics": metrics,
+            "metadata": {"agent": attempt.agent, "changes": attempt.title},
+            "prompts": {},
+            "artifacts_json": json.dumps({"feedback": attempt.feedback}) if attempt.feedback else None,
+        }
+
+    def _best_files(self, best: Attempt, **more: Any) -> Tree:
+        tree = self._run.code.read(best.id)
+        program = self._program(best, tree)
+        kept = ("id", "generation", "timestamp", "parent_id", "metrics", "language")
+        info = {key: program[key] for key in kept} | {
+            "iteration": program["iteration_found"],
+            "score": best.score,
+        }
+        files = {
+            "best_program_info.json": File(
+                json.dumps(info | more | {"saved_at": time.time()}, indent=2).encode()
+            )
+        }
+        if self._run.task.program in tree:
+            files[f"best_program{self._suffix}"] = tree[self._run.task.program]
+        if set(tree) != {self._run.task.program} and not more:
+            files |= {f"workspace/{name}": file for name, file in tree.items()}
+        return files
+
+    def _write_best(self) -> None:
+        if best := self._run.evaluations.best:
+            root = self._run.folder.path
+            untrusted.remove(root, "best/workspace")
+            for name, file in self._best_files(best).items():
+                untrusted.write(root, f"best/{name}", file)
+
+    def _write_checkpoint(self) -> None:
+        run, population = self._run, self._options.get("database", {})
+        self._last = run.record.finished_count()
+        iteration = self._offset + self._last
+        target = run.folder.path / "checkpoints" / f"checkpoint_{iteration}"
+        size = population.get("population_size", 1000)
+        if not (top := run.record.ranked(size)) or target.exists():
+            return
+        draft = run.folder.private / "next-checkpoint"
+        remove_tree(draft)
+        (draft / "programs").mkdir(parents=True)
+        islands: list[list[str]] = [[] for _ in range(max(1, population.get("num_islands", 5)))]
+        ids = []
+        for rank, program in enumerate(self._population(top, size)):
+            program["metadata"] = program.get("metadata", {}) | {"island": rank % len(islands)}
+            (draft / "programs" / f"{program['id']}.json").write_text(json.dumps(program))
+            islands[rank % len(islands)].append(program["id"])
+            ids.append(program["id"])
+        metadata = {
+            "islands": islands,
+            "island_best_programs": [members[0] if members else None for members in islands],
+            "archive": ids[: population.get("archive_size", 100)],
+            "best_program_id": top[0].id,
+            "last_iteration": iteration,
+        }
+        files = self._best_files(top[0], current_iteration=iteration)
+        write_tree(draft, files | {"metadata.json": File(json.dumps(metadata).encode())})
+        target.parent.mkdir(exist_ok=True)
+        os.rename(draft, target)
+
+    def _population(self, top: list[Attempt], size: int) -> Any:
+        for attempt in top:
+            yield self._program(attempt, self._run.code.read(attempt.id))
+        for file in sorted((self._run.folder.hub / INHERITED).glob("*.info.json"))[: size - len(top)]:
+            program = json.loads(file.read_bytes())
+            yield program | {"id": Path(str(program["id"])).name}

@@ -1,0 +1,233 @@
+"""Starts and resumes runs."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from coral_plugin.core.errors import UserError
+from coral_plugin.core.records import File, Tree
+from coral_plugin.core.text import one_line
+from coral_plugin.evolve.checkpoints import Exporter, inherited_files, read_checkpoint
+from coral_plugin.evolve.planning import (
+    Request,
+    check_plan,
+    grader_digest,
+    plan_for,
+    plan_to_resume,
+    read_request,
+)
+from coral_plugin.evolve.project import seed_of
+from coral_plugin.grading.pool import Executor
+from coral_plugin.sandbox import landlock
+from coral_plugin.sandbox.scratch import remove_tree
+from coral_plugin.store.code import Code
+from coral_plugin.store.layout import DEFAULT_OUTPUT, RunFolder, is_run
+from coral_plugin.store.record import Record
+from coral_plugin.store.run import StoredRun
+from coral_plugin.store.upkeep import Upkeep
+from coral_plugin.store.writer import RecordWriter
+from coral_plugin.supervisor import opening
+from coral_plugin.supervisor.plan import Plan
+from coral_plugin.supervisor.supervisor import Ending, Observer, Supervisor
+from coral_plugin.views.status import NO_MODEL
+
+_OURS = ("private", "hub", "agents")
+_STOCK = ("best", "checkpoints")
+
+
+def start(request: Request, watcher: Observer) -> tuple[Ending, RunFolder]:
+    """Every check comes before the first write, and a seed that cannot be graded leaves nothing behind."""
+    project, config, settings, plugins = read_request(request)
+    plan = plan_for(project, config, settings, plugins, request.model_flags)
+    beside = Path(request.program).expanduser().parent if request.program else Path()
+    folder = RunFolder(Path(request.output or beside / DEFAULT_OUTPUT).expanduser().resolve())
+    continues = bool(request.checkpoint and Path(request.checkpoint).resolve().is_relative_to(folder.path))
+    checkpoint = read_checkpoint(request.checkpoint) if request.checkpoint else None
+    if continues and holds_run(folder):
+        kept = {
+            key: value
+            for key, value in request.overrides.items()
+            if key not in ("iterations", "strategy", "seed")
+        }
+        return resume(folder, watcher, kept, more=settings.iterations), folder
+    _check_output(folder, plan, continues)
+    check_plan(plan)
+    seed = seed_of(project, settings.limits.workspace_mb, settings.limits.workspace_files)
+    hub_files = opening.starter_skills(plan)
+    if checkpoint:
+        seed[plan.task.program] = File(checkpoint.programs[0]["code"].encode(errors="replace"))
+        hub_files |= inherited_files(checkpoint, Path(plan.task.program).suffix)
+        plan = replace(plan, openevolve=plan.openevolve | {"first_iteration": checkpoint.iteration})
+    for name, file in seed.items():
+        if plan.redactor().found_in(file.content):
+            raise UserError(
+                f"The seed's {name} holds a key from your environment. Take it out, or .gitignore it."
+            )
+    for warning in (*project.warnings, *config.warnings(), *_notices(plan)):
+        watcher.told(warning)
+    with _logging(folder, request), _new_run(plan, folder, seed, hub_files) as (record, code, executor):
+        return _supervise(plan, folder, record, code, executor, watcher), folder
+
+
+def resume(
+    folder: RunFolder,
+    watcher: Observer,
+    overrides: dict[str, Any],
+    *,
+    more: int | None = None,
+    said: str = "",
+) -> Ending:
+    """`more` evaluations from here replace what is left of the budget."""
+    with StoredRun.open(folder.path) as run:
+        if more is not None:
+            overrides = overrides | {"iterations": run.record.submitted_count() + more}
+        plan = plan_to_resume(run, overrides)
+        if not plan.task.grader.built_in and run.record.get("grader_digest") != grader_digest(plan.task):
+            raise UserError(
+                f"{plan.task.grader.path} has changed, so new scores could not be ranked with the old. Put it back, "
+                "or start a new run from this one's best with --checkpoint and another --output."
+            )
+    check_plan(plan)
+    with opening.sole_writer(folder) as (record, code), _logging(folder, Request()):
+        for notice in _notices(plan):
+            watcher.told(notice)
+        with record.transaction():
+            _store_plan(plan, record)
+            record.add_fact("resume")
+        with contextlib.closing(opening.executor_for(plan, record.get("secret"), folder)) as executor:
+            return _supervise(plan, folder, record, code, executor, watcher, said)
+
+
+def holds_run(folder: RunFolder) -> bool:
+    """False too for what a start that was killed before its seed had a result left behind."""
+    if not is_run(folder.path):
+        return False
+    with contextlib.closing(Record.open(folder.record)) as record:
+        return record.get("task") is not None
+
+
+def _check_output(folder: RunFolder, plan: Plan, continues: bool) -> None:
+    path = folder.path
+    if path.exists() and not path.is_dir():
+        raise UserError(f"The output {path} is a file. Choose another --output.")
+    if holds_run(folder) or folder.is_live():
+        raise UserError(
+            f"{path} holds another run. Choose another --output, or continue it: coral resume --run {path}"
+        )
+    if not continues and any((path / name).exists() for name in _STOCK):
+        raise UserError(
+            f"{path} holds another run. Choose another --output, or start from it with --checkpoint."
+        )
+    if not (folder.private / "writer").exists() and (
+        taken := [name for name in _OURS if (path / name).exists()]
+    ):
+        raise UserError(f"{path} already has a '{taken[0]}' of its own. Choose an empty folder for --output.")
+    if Path(plan.task.grader.path).resolve().is_relative_to(path) or Path(
+        os.__file__
+    ).resolve().is_relative_to(path):
+        raise UserError(
+            f"The output {path} holds the grader, and a run folder is hidden from it. Choose a folder inside."
+        )
+
+
+@contextlib.contextmanager
+def _new_run(
+    plan: Plan, folder: RunFolder, seed: Tree, hub_files: Tree
+) -> Iterator[tuple[RecordWriter, Code, Executor]]:
+    outermost_new = next(
+        (path for path in reversed([folder.path, *folder.path.parents]) if not path.exists()), None
+    )
+    secret, unused = opening.new_secret(), False
+    try:
+        with opening.sole_writer(folder) as (record, code):
+            unused = record.get("task") is None
+            if not unused:
+                raise UserError(f"{folder.path} holds another run. Choose another --output.")
+            with contextlib.closing(opening.executor_for(plan, secret, folder)) as executor:
+                graded = opening.grade_seed(plan, executor, seed)
+                opening.stock_hub(folder, hub_files)
+                with record.transaction(durable=True):
+                    opening.begin(plan, record, code, seed, graded)
+                    record.put("secret", secret)
+                    record.put("grader_digest", grader_digest(plan.task))
+                    _store_plan(plan, record)
+                unused = False
+                yield record, code, executor
+    finally:
+        if unused:
+            for path in (folder.private, folder.hub):
+                remove_tree(path)
+            with contextlib.suppress(OSError):
+                for path in [folder.path, *folder.path.parents]:
+                    if outermost_new and path.is_relative_to(outermost_new):
+                        path.rmdir()
+
+
+def _store_plan(plan: Plan, record: RecordWriter) -> None:
+    record.put("task", plan.task.to_json())
+    record.put("settings", plan.settings.to_json())
+    record.put("openevolve", plan.openevolve)
+    confined = (
+        plan.settings.sandbox != "off"
+        and landlock.abi() > 0
+        and record.get("protection", {}).get("confined", True)
+    )
+    record.put("protection", {"grader": plan.task.grader.protection, "confined": confined})
+
+
+def _notices(plan: Plan) -> Iterator[str]:
+    if all(profile.runtime == "tuner" for profile in plan.profiles):
+        yield NO_MODEL
+    if plan.settings.sandbox == "off" or not landlock.abi():
+        cause = "`sandbox: off` is set" if landlock.abi() else "This system has no Landlock"
+        yield f"{cause}, so agents and candidates are not confined and can read the grader."
+    elif landlock.abi() < landlock.SIGNALS_ABI:
+        yield "This kernel's Landlock confines files but not signals. Linux 6.12 does both."
+
+
+class _Upkeeper(Observer):
+    def started(self, run: Supervisor) -> None:
+        self._upkeep, self._record = Upkeep(run.folder.code), run.record
+
+    def tick(self) -> None:
+        self._upkeep.tend(self._record.submitted_count())
+
+    def closed(self) -> None:
+        if hasattr(self, "_upkeep"):
+            self._upkeep.close()
+
+
+def _supervise(
+    plan: Plan,
+    folder: RunFolder,
+    record: RecordWriter,
+    code: Code,
+    executor: Executor,
+    watcher: Observer,
+    said: str = "",
+) -> Ending:
+    supervisor = Supervisor(plan, folder, record, code, executor)
+    supervisor.observers += [Exporter(), _Upkeeper(), watcher]
+    return supervisor.run(said)
+
+
+@contextlib.contextmanager
+def _logging(folder: RunFolder, request: Request) -> Iterator[None]:
+    """The supervisor's log is `private/supervisor.log`, opened at its first line."""
+    handler = logging.FileHandler(folder.private / "supervisor.log", encoding="utf-8", delay=True)
+    prefix = one_line(f"{request.logger_prefix}.").replace("%", "%%") if request.logger_prefix else ""
+    handler.setFormatter(logging.Formatter(f"%(asctime)s {prefix}%(name)s %(levelname)s %(message)s"))
+    handler.handleError = lambda record: None  # type: ignore[method-assign]
+    ours = logging.getLogger("coral_plugin")
+    ours.setLevel(request.log_level or "INFO")
+    ours.addHandler(handler)
+    try:
+        yield
+    finally:
+        ours.removeHandler(handler)
+        with contextlib.suppress(OSError):
+            handler.close()

@@ -1,0 +1,83 @@
+"""A run folder, opened for reading."""
+
+import functools
+import os
+import time
+from typing import TYPE_CHECKING, Any, Self
+
+from coral_plugin.core.errors import UserError
+from coral_plugin.core.task import Task
+from coral_plugin.store.layout import RunFolder, find_run
+from coral_plugin.store.record import Record
+
+if TYPE_CHECKING:
+    from coral_plugin.store.code import Code
+
+
+class StoredRun:
+    """Live or finished. It belongs to the thread that opened it."""
+
+    def __init__(self, folder: RunFolder, record: Record, code: "Code | None" = None) -> None:
+        self.folder, self.record = folder, record
+        if record.get("task") is None:
+            raise UserError(f"{folder.path} holds no run yet. If none is starting there, start it again.")
+        self.task = Task.from_json(record.get("task"))
+        self.settings: dict[str, Any] = record.get("settings")
+        if code:
+            self.code = code
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str] | None) -> Self:
+        folder = find_run(path)
+        return cls(folder, Record.open(folder.record))
+
+    @functools.cached_property
+    def code(self) -> "Code":
+        from coral_plugin.store.code import Code
+
+        return Code(self.folder.code)
+
+    def status(self) -> dict[str, Any]:
+        """`state` is running, finished, stopped, failed, or interrupted where the supervisor was killed."""
+        record = self.record
+        progress, best = record.get("progress"), record.best()
+        state, elapsed = progress["state"], progress["elapsed"]
+        if state == "running" and self.folder.is_live():
+            elapsed += max(0.0, time.time() - progress["time"])
+        elif state == "running":
+            state = "interrupted"
+        spent = record.get("spent")
+        return {
+            "state": state,
+            "reason": progress["reason"],
+            "task": self.task.name,
+            "direction": self.task.direction,
+            "strategy": self.settings["strategy"],
+            "evaluations": record.finished_count(),
+            "pending": record.submitted_count() - record.finished_count(),
+            "budget": {
+                name: self.settings[name] for name in ("iterations", "max_cost", "max_time", "target_score")
+            },
+            "best": best.to_json() if best else None,
+            "seed_score": record.attempt(0).score,
+            "cost_usd": spent["usd"] if spent["complete"] else None,
+            "known_cost_usd": spent["usd"],
+            "tokens": spent["tokens"],
+            "elapsed": elapsed,
+            "started": record.get("started"),
+            "protection": record.get("protection"),
+            "agents": [
+                vars(agent)
+                | ({"state": "stopped"} if state == "interrupted" and agent.state != "done" else {})
+                for agent in record.agents()
+            ],
+            "folder": str(self.folder.path),
+        }
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.record.close()
+        if "code" in vars(self):
+            self.code.close()

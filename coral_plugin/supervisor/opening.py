@@ -1,0 +1,114 @@
+"""Takes a run folder for writing, and begins a new run in it."""
+
+import contextlib
+import fcntl
+import re
+import secrets
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from coral_plugin import mailbox, prompts
+from coral_plugin.core.errors import CoralError, UserError
+from coral_plugin.core.noise import pooled
+from coral_plugin.core.records import SEED_AGENT, Attempt, File, Grade, Tree
+from coral_plugin.core.scores import merit
+from coral_plugin.core.text import one_line
+from coral_plugin.grading.job import Job, brief_for
+from coral_plugin.grading.pool import Executor, LocalPool, default_size
+from coral_plugin.store import untrusted, workspace
+from coral_plugin.store.code import Code
+from coral_plugin.store.layout import RunFolder
+from coral_plugin.store.writer import RecordWriter
+from coral_plugin.supervisor.budget import NOTHING_SPENT
+from coral_plugin.supervisor.evaluations import with_grade
+from coral_plugin.supervisor.plan import Plan
+
+_MISSING = re.compile(
+    r"^.*(No module named|No such file or directory|FileNotFoundError|command not found).*$", re.M
+)
+
+
+@contextlib.contextmanager
+def sole_writer(folder: RunFolder) -> Iterator[tuple[RecordWriter, Code]]:
+    """Hold the run for this process alone. The system lets go of it when the process dies, however it dies."""
+    folder.private.mkdir(parents=True, exist_ok=True)
+    with (folder.private / "writer").open("ab") as claim, folder.lock.open("ab") as presence:
+        try:
+            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(
+                f"{folder.path} is already running. `coral stop --run FOLDER` stops it."
+            ) from None
+        # Readers test this second lock, so that looking at a run never makes it seem taken.
+        fcntl.flock(presence, fcntl.LOCK_SH)
+        for stale in folder.owner_mail.glob(f"*{mailbox.REQUEST}"):
+            stale.unlink()
+        with (
+            contextlib.closing(RecordWriter.create(folder.record)) as record,
+            contextlib.closing(Code.create(folder.code)) as code,
+        ):
+            yield record, code
+
+
+def executor_for(plan: Plan, secret: int, folder: RunFolder | None = None) -> Executor:
+    brief = brief_for(plan.task, plan.settings, secret, [folder.path] if folder else [], plan.hidden)
+    return LocalPool(brief, plan.task.grader.workers or default_size(len(plan.profiles)))
+
+
+def new_secret() -> int:
+    return secrets.randbits(63)
+
+
+def grade_seed(plan: Plan, executor: Executor, seed: Tree) -> tuple[Grade, dict[str, Any]]:
+    """Raises if the seed fails for want of a module or a file, since no agent could mend that."""
+    grades = [executor.submit(Job(seed)).result()]
+    while grades[-1].status == "scored" and len(grades) < plan.settings.grader.repeats:
+        grades.append(executor.submit(Job(seed)).result())
+    grade, extra = pooled(grades)
+    grade = plan.redactor().grade(grade)
+    if not grade.score and (missing := list(_MISSING.finditer(grade.feedback))):
+        cause = one_line(missing[-1][0].lstrip("| "), 300)
+        raise CoralError(
+            f"The seed cannot be graded: {cause}. Install or supply what is missing, then run again."
+        )
+    return grade, extra
+
+
+def begin(
+    plan: Plan, record: RecordWriter, code: Code, seed: Tree, graded: tuple[Grade, dict[str, Any]]
+) -> None:
+    """Record the seed. Until the caller's transaction commits, the folder holds no run."""
+    grade, extra = graded
+    tree = code.add_tree(seed)
+    commit = code.commit(tree, None, SEED_AGENT, "The seed\n")
+    code.point("heads/seed", commit)
+    attempt = Attempt(commit, 0, SEED_AGENT, "The seed", None, "pending", submitted=time.time(), extra=extra)
+    record.add_attempt(attempt, tree)
+    attempt = with_grade(attempt, grade, "baseline" if grade.status == "scored" else grade.status, 0.0)
+    record.finish_attempt(
+        attempt, None if grade.score is None else merit(grade.score, plan.task.direction), grade.picture
+    )
+    record.put("started", time.time())
+    record.put("spent", NOTHING_SPENT)
+    record.put("progress", {"state": "running", "reason": "", "elapsed": 0.0, "time": time.time()})
+
+
+def starter_skills(plan: Plan) -> Tree:
+    """One skill on how to write a skill, and those that the user gave."""
+    if not plan.settings.sharing.skills:
+        return {}
+    files = {"skills/write-a-skill/SKILL.md": File(prompts.render("write_a_skill").encode() + b"\n")}
+    for folder in map(Path, plan.settings.skills):
+        if not (folder / "SKILL.md").is_file():
+            raise UserError(f"skills: {folder} has no SKILL.md.")
+        tree = workspace.snapshot(folder, "", max_mb=20, max_files=1000, own=True)
+        files |= {f"skills/{folder.name}/{name}": file for name, file in tree.items()}
+    return files
+
+
+def stock_hub(folder: RunFolder, files: Tree) -> None:
+    folder.hub.mkdir(exist_ok=True)
+    for name, file in files.items():
+        untrusted.write(folder.hub, name, file)

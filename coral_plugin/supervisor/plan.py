@@ -1,0 +1,61 @@
+"""Everything that a run needs before it starts, checked."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from coral_plugin.config.settings import Settings
+from coral_plugin.core.errors import UserError
+from coral_plugin.core.models import Profile
+from coral_plugin.core.task import Task
+from coral_plugin.plugins.registry import Plugins, pick
+from coral_plugin.runtimes import prices
+from coral_plugin.runtimes.base import Runtime
+from coral_plugin.sandbox.environment import Redactor, secret_values
+
+
+@dataclass(frozen=True)
+class Plan:
+    task: Task
+    settings: Settings
+    profiles: tuple[Profile, ...]
+    """One for each seat."""
+    plugins: Plugins
+    hidden: tuple[str, ...] = ()
+    """Paths beyond the grader's that agents may not read, such as a config with a key in it."""
+    openevolve: dict[str, Any] = field(default_factory=dict)
+    """What the run keeps of OpenEvolve's side: its config's path, its flags and its checkpoint settings."""
+
+    def runtime(self, profile: Profile) -> Runtime:
+        return pick(self.plugins.runtimes(), profile.runtime, "runtime")
+
+    @property
+    def keys(self) -> set[str]:
+        return {profile.model.api_key for profile in self.profiles if profile.model.api_key}
+
+    def redactor(self) -> Redactor:
+        return Redactor(self.keys | secret_values())
+
+    def check(self, profiles: Iterable[Profile]) -> None:
+        """Raise UserError if one of these agents could not start, or could not be held to the cost cap."""
+        for profile in dict.fromkeys(profiles):
+            runtime = self.runtime(profile)
+            runtime.check(profile)
+            if self.settings.max_cost is None:
+                continue
+            if not runtime.counts_all_spend:
+                raise UserError(
+                    f"--max-cost cannot hold with the {runtime.name} runtime, which does not report all that it "
+                    "spends. Limit the run with --iterations or --max-time instead."
+                )
+            name = profile.model.name
+            priced_here = runtime.uses_model and not runtime.reports_cost
+            if priced_here and not (name and prices.is_priced(name, self.settings.prices)):
+                if not name:
+                    raise UserError(
+                        f"--max-cost needs to know the {runtime.name} runtime's model. Name it with --model."
+                    )
+                raise UserError(
+                    f"--max-cost needs the price of '{name}', which is unknown. Give dollars for a million tokens: "
+                    f"--set 'prices={{\"{name}\": {{input: 1, output: 4}}}}'."
+                )

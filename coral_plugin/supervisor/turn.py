@@ -1,0 +1,84 @@
+"""One running session, and the thread that reads its events."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from coral_plugin.core.errors import CoralError
+from coral_plugin.runtimes.base import Ended, Event, Opened, Ran, Retrying, Said, Session, Spent
+from coral_plugin.sandbox.scratch import remove_tree
+
+if TYPE_CHECKING:
+    from coral_plugin.supervisor.supervisor import Supervisor
+
+log = logging.getLogger(__name__)
+
+_MOST_CHATTER_BYTES = 64 << 20
+"""How much of what an agent says in one turn is kept."""
+
+
+class Turn:
+    def __init__(
+        self, run: "Supervisor", agent: str, session: Session, temporary: Path, ended: Callable[[Ended], None]
+    ) -> None:
+        self._run, self._agent, self.session, self._temporary, self._ended = (
+            run,
+            agent,
+            session,
+            temporary,
+            ended,
+        )
+        self.heard = time.monotonic()
+        self.submitted_before = run.record.submitted_count()
+        self.verdict: Ended | None = None
+        """Why we stopped it, which matters more than how it says that it ended."""
+        self.requests_left: int | None = None
+        self._chatter = 0
+        self.thread = threading.Thread(target=self._pump, name=agent, daemon=True)
+
+    def stop(self, verdict: Ended) -> None:
+        self.verdict = self.verdict or verdict
+        self.session.stop()
+
+    def _pump(self) -> None:
+        ended = Ended("failed", "its runtime ended without a word")
+        try:
+            for event in self.session.events():
+                self.heard = time.monotonic()
+                if isinstance(event, Ended):
+                    ended = event
+                else:
+                    self._take(event)
+        except CoralError as error:
+            ended = Ended("fatal", str(error))
+        except Exception as error:
+            log.exception("The runtime of %s failed", self._agent)
+            ended = Ended("failed", f"{type(error).__name__}: {error}")
+        finally:
+            self.session.stop()
+            remove_tree(self._temporary)
+            self._run.call_soon(self._ended, self.verdict or ended)
+
+    def _take(self, event: Event) -> None:
+        run, agent = self._run, self._agent
+        if isinstance(event, Opened):
+            run.call_soon(lambda: run.team.update(agent, session=event.session))
+        elif isinstance(event, Spent):
+            run.call_and_wait(self._spend, event)
+        elif isinstance(event, Retrying):
+            run.team.note(agent, "retrying", text=event.reason)
+            run.call_soon(lambda: run.team.update(agent, error=run.redact(event.reason)))
+        elif isinstance(event, Ran):
+            run.team.note(agent, "tool", tool=event.tool, input=event.input, output=event.output)
+        elif isinstance(event, Said) and self._chatter < _MOST_CHATTER_BYTES:
+            self._chatter += run.team.note(agent, "said", text=event.text)
+
+    def _spend(self, event: Spent) -> None:
+        self._run.budget.spend(self._agent, event.usage)
+        if self.requests_left is not None:
+            self.requests_left -= 1
+            if self.requests_left < 0:
+                self.stop(Ended("finished"))

@@ -1,0 +1,150 @@
+"""`coral log`, `show` and `diff`."""
+
+from argparse import ArgumentParser, Namespace
+from typing import Any
+
+from coral_plugin.core.commands import Command, Reply, whole_number
+from coral_plugin.core.errors import UserError
+from coral_plugin.core.records import SHORT_ID, Attempt, Tree
+from coral_plugin.core.scores import format_score
+from coral_plugin.core.text import clip, one_line, printable, suggestion, table
+from coral_plugin.views.viewer import Viewer
+
+PAGE = 20
+LONGEST_FOR_AGENTS = 60_000
+
+
+def headline(attempt: Attempt) -> str:
+    score = "" if attempt.score is None else f" {format_score(attempt.score)}"
+    return f"#{attempt.seq} {attempt.short_id} {attempt.status}{score}"
+
+
+def _pairs(values: dict[str, Any]) -> str:
+    shown = {
+        name: format_score(value) if isinstance(value, float) else value for name, value in values.items()
+    }
+    return ", ".join(
+        f"{name}={one_line(str(value), 200)}" for name, value in shown.items() if value is not None
+    )
+
+
+def outcome(attempt: Attempt) -> str:
+    """The metrics and the feedback. Metrics that are text are in the feedback already, marked as data."""
+    numbers = {name: value for name, value in attempt.metrics.items() if not isinstance(value, str)}
+    return "\n".join(filter(None, [f"Metrics: {_pairs(numbers)}" if numbers else "", attempt.feedback]))
+
+
+def card(attempt: Attempt) -> str:
+    origin = f", from {attempt.parent[:SHORT_ID]}" if attempt.parent else ""
+    if attempt.inspired_by:
+        origin += f", inspired by {' '.join(source[:SHORT_ID] for source in attempt.inspired_by)}"
+    lines = [
+        f"{headline(attempt)} by {attempt.agent}{origin}",
+        attempt.title,
+        _pairs(attempt.extra),
+        outcome(attempt),
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def _log_options(parser: ArgumentParser) -> None:
+    parser.add_argument("-n", type=whole_number, metavar="N", help=f"how many (default {PAGE})")
+    parser.add_argument("--all", action="store_true", help="every attempt, failures included")
+    parser.add_argument("--recent", action="store_true", help="newest first, failures included")
+    parser.add_argument("--agent", metavar="NAME", help="only this agent's")
+    parser.add_argument(
+        "--search", "-s", default="", metavar="TEXT", help="only with this in the title or feedback"
+    )
+
+
+def _log(viewer: Viewer, options: Namespace) -> Reply:
+    record = viewer.run.record
+    if options.agent and options.agent not in (names := ["seed", *(agent.name for agent in record.agents())]):
+        raise UserError(f"There is no agent '{one_line(options.agent)}'. {suggestion(options.agent, names)}")
+    attempts = record.ranked(
+        options.n if options.n is not None or options.all else PAGE,
+        recent=options.recent,
+        failures=options.all or options.recent or bool(options.search),
+        agent=options.agent,
+        search=printable(options.search),
+        seen_by=viewer.agent.name if viewer.agent else None,
+        own_only=not viewer.access.attempts,
+    )
+    rows = [
+        [str(a.seq), a.short_id, format_score(a.score), a.status, a.agent, one_line(a.title, 90)]
+        for a in attempts
+    ]
+    text = table([["#", "id", "score", "status", "agent", "title"], *rows]) if rows else "No attempt matches."
+    return Reply(text, [attempt.to_json() for attempt in attempts])
+
+
+def _show_options(parser: ArgumentParser) -> None:
+    parser.add_argument("attempt", metavar="ID", help="an id or its start, #SEQ, seed or best")
+    parser.add_argument("--diff", action="store_true", help="add what it changed from its parent")
+    parser.add_argument(
+        "--file", nargs="?", const="", metavar="PATH", help="print one of its files (default: the program)"
+    )
+    parser.add_argument("--picture", metavar="FILE", help="save the task's drawing of it, as .svg or .png")
+
+
+def _show(viewer: Viewer, options: Namespace) -> Reply:
+    run, attempt = viewer.run, viewer.attempt(options.attempt)
+    text, data, files = card(attempt), attempt.to_json(), {}
+    if options.file is not None:
+        tree, name = run.code.read(attempt.id), options.file or run.task.program
+        if name not in tree:
+            raise UserError(
+                f"{attempt.short_id} has no file '{one_line(name)}'. {suggestion(name, list(tree)[:30])}"
+            )
+        text = data["source"] = tree[name].content.decode("utf-8-sig", errors="replace")
+    if options.diff:
+        parent = run.record.attempt(attempt.parent) if attempt.parent else None
+        base = parent if parent is None or viewer.can_see(parent) else run.record.attempt(0)
+        data["diff"] = _diff_text(viewer, run.code.read(base.id) if base else {}, run.code.read(attempt.id))
+        text += f"\n\n{data['diff']}"
+    if options.picture:
+        from coral_plugin.views.picture_file import picture_file
+
+        files[options.picture] = picture_file(run.record.picture(attempt.seq), options.picture)
+        text += f"\nSaved {options.picture}."
+    return Reply(text, data, files=files)
+
+
+def _diff_text(viewer: Viewer, old: Tree, new: Tree) -> str:
+    from coral_plugin.store.code import diff
+
+    text = diff(old, new)
+    return clip(text, LONGEST_FOR_AGENTS) if viewer.agent else text
+
+
+def _diff_options(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "old", nargs="?", metavar="ID", help="default: what you build on; for a person, the seed"
+    )
+    parser.add_argument(
+        "new", nargs="?", metavar="ID", help="default: your workspace; for a person, the best"
+    )
+
+
+def _diff(viewer: Viewer, options: Namespace) -> Reply:
+    run, agent = viewer.run, viewer.agent
+    old = run.code.read(viewer.attempt(options.old or (agent and agent.head) or "seed").id)
+    if agent and not options.new:
+        from coral_plugin.store.workspace import snapshot
+
+        limits = run.settings["limits"]
+        folder = run.folder.workspace(agent.name)
+        new = snapshot(
+            folder, run.task.program, max_mb=limits["workspace_mb"], max_files=limits["workspace_files"]
+        )
+    else:
+        new = run.code.read(viewer.attempt(options.new or "best").id)
+    text = _diff_text(viewer, old, new)
+    return Reply(text or "No changes.", {"diff": text})
+
+
+LOG = Command("log", "List attempts, best first.", "view", _log, _log_options)
+SHOW = Command("show", "Show one attempt.", "view", _show, _show_options)
+DIFF = Command(
+    "diff", "Show what differs between two attempts, or in your workspace.", "view", _diff, _diff_options
+)

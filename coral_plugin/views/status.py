@@ -1,0 +1,66 @@
+"""A run's state in words."""
+
+from typing import Any
+
+from coral_plugin.core.records import SHORT_ID
+from coral_plugin.core.scores import format_score
+from coral_plugin.core.text import format_cost, one_line, table
+
+NO_MODEL = "No model is in use: the tuner searches the program's numeric constants by CMA-ES."
+
+
+def format_duration(seconds: float) -> str:
+    minutes, seconds = divmod(round(seconds), 60)
+    return f"{minutes // 60}h {minutes % 60:02}m" if minutes >= 60 else f"{minutes}m {seconds:02}s"
+
+
+def budget_line(status: dict[str, Any]) -> str:
+    budget = status["budget"]
+    time = format_duration(status["elapsed"])
+    cost = format_cost(status["cost_usd"]) if status["cost_usd"] is not None else "cost unknown"
+    if status["cost_usd"] is None and status["known_cost_usd"]:
+        cost = f"at least {format_cost(status['known_cost_usd'])}"
+    parts = [
+        f"{status['evaluations']:,} of {budget['iterations']:,} evaluations",
+        status["pending"] and f"{status['pending']} pending",
+        time if budget["max_time"] is None else f"{time} of {format_duration(budget['max_time'])}",
+        cost if budget["max_cost"] is None else f"{cost} of {format_cost(budget['max_cost'])}",
+        status["tokens"] and f"{status['tokens']:,} tokens",
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def best_line(status: dict[str, Any]) -> str:
+    if not (best := status["best"]):
+        return "No attempt has a score."
+    better = "higher" if status["direction"] == "maximize" else "lower"
+    error = f" ± {best['score_error']:.2g}" if best.get("score_error") else ""
+    return (
+        f"Best {format_score(best['score'])}{error} (seed {format_score(status['seed_score'])}, {better} is better): "
+        f"#{best['seq']} {best['id'][:SHORT_ID]} by {best['agent']}"
+    )
+
+
+def agent_rows(status: dict[str, Any]) -> list[list[str]]:
+    rows = [
+        [
+            agent["name"],
+            one_line(" ".join(filter(None, [agent["runtime"], agent["model"]])), 40),
+            agent["state"],
+            str(agent["evaluations"]),
+            format_score(agent["best"]),
+            format_cost(agent["cost_usd"]),
+            one_line(agent["error"], 70),
+        ]
+        for agent in status["agents"]
+    ]
+    return [["agent", "runtime", "state", "evaluations", "best", "cost", ""], *rows]
+
+
+def describe(status: dict[str, Any]) -> str:
+    reason = f" ({one_line(status['reason'], 300)})" if status["reason"] else ""
+    lines = [f"{one_line(status['task'])}, {status['strategy']}: {status['state']}{reason}"]
+    lines += [budget_line(status), best_line(status), "", table(agent_rows(status))]
+    if status["state"] in ("interrupted", "stopped"):
+        lines.append("\n`coral resume` continues it.")
+    return "\n".join(lines)

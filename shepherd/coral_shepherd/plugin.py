@@ -1,0 +1,1 @@
+"""Offers the Shepherd strategy and its commands."""
