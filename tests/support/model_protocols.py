@@ -172,9 +172,11 @@ class Responses:
                 system.append(_text(item["content"]))
             elif kind == "message":
                 messages.append(Message(item["role"], _text(item["content"])))
-        tools = {
-            tool.get("name", tool["type"]): tool.get("parameters", {}) for tool in body.get("tools") or ()
-        }
+        added = [tool for item in items if isinstance(item, dict) for tool in item.get("tools", ())]
+        offered = [
+            inner for tool in [*(body.get("tools") or ()), *added] for inner in tool.get("tools", [tool])
+        ]
+        tools = {tool.get("name", tool["type"]): tool.get("parameters", {}) for tool in offered}
         return "\n".join(system), messages, tools
 
     def whole(self, request, reply, tokens):
@@ -183,8 +185,10 @@ class Responses:
             content = [{"type": "output_text", "text": reply.text, "annotations": []}]
             output.append({"type": "message", "id": _id("msg_"), "role": "assistant", "content": content})
         if isinstance(reply, Call):
-            call = {"name": reply.tool, "arguments": _arguments(reply), "call_id": _id("call_")}
-            output.append({"type": "function_call", "id": _id("fc_"), **call})
+            free_form = request.tools.get(reply.tool) == {}
+            kind, field = ("custom_tool_call", "input") if free_form else ("function_call", "arguments")
+            call = {"name": reply.tool, field: _arguments(reply), "call_id": _id("call_")}
+            output.append({"type": kind, "id": _id("fc_"), **call})
         return {
             "id": _id("resp_"),
             "object": "response",

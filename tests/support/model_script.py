@@ -1,5 +1,6 @@
 """What a scripted model sees and what it can answer, whichever protocol carries it."""
 
+import json
 from dataclasses import dataclass, field
 
 
@@ -49,6 +50,9 @@ class Fail:
 @dataclass(frozen=True)
 class Hang:
     """Never answer. The connection stays open until the server closes."""
+
+    begun: bool = False
+    """Send the first event of a stream before that."""
 
 
 @dataclass(frozen=True)
@@ -126,12 +130,18 @@ _SHELL_TOOLS = ("bash", "shell", "shell_command", "exec_command", "run_shell_com
 
 def shell_call(request, reply):
     """The call that runs a Shell reply, with its arguments shaped by the tool's own schema."""
+    if "exec" in request.tools:
+        # Codex gives its newer models only this tool, which takes JavaScript.
+        arguments = json.dumps({"cmd": reply.command, "yield_time_ms": 30_000})
+        return Call("exec", f"text((await tools.exec_command({arguments})).output)", reply.text, reply.tokens)
     name = next((name for name in request.tools if name.lower() in _SHELL_TOOLS), None)
     assert name, f"The request offers no shell tool, only {list(request.tools)}"
     properties = request.tools[name].get("properties", {})
     key = "cmd" if "cmd" in properties else "command"
     as_list = properties.get(key, {}).get("type") == "array"
     arguments = {key: ["bash", "-c", reply.command] if as_list else reply.command}
+    if "yield_time_ms" in properties:
+        arguments["yield_time_ms"] = 30_000
     if "description" in request.tools[name].get("required", ()):
         arguments["description"] = "scripted"
     return Call(name, arguments, reply.text, reply.tokens)

@@ -77,6 +77,10 @@ class ModelServer:
         assert found, f"None of the {len(self.requests)} requests was the one waited for"
         return found
 
+    def heard_more_than(self, count, within):
+        with self._changed:
+            return self._changed.wait_for(lambda: len(self.requests) > count, within)
+
     def _answer(self, request):
         with self._changed:
             self.requests.append(request)
@@ -120,6 +124,11 @@ class _Handler(BaseHTTPRequestHandler):
         model = self.server.model
         reply = model._answer(request)
         if isinstance(reply, Hang):
+            if reply.begun:
+                self.send_response(200)
+                self.send_header("Content-Type", "text/event-stream")
+                self.end_headers()
+                self.wfile.write(protocol.stream(request, Say("..."), model.tokens)[0].encode())
             model._closed.wait()
         elif isinstance(reply, Fail):
             self._send(reply.status, json.dumps(protocol.error(reply)), headers=reply.headers)
@@ -167,7 +176,7 @@ def scrubbed_environment(home, server=None):
 
 
 def scrub(monkeypatch, home, server=None):
-    """Make that the environment of this process until the test ends, for runtimes that are called directly."""
+    """Give this process that environment until the test ends, for runtimes that are called directly."""
     for name in list(os.environ):
         if not name.startswith("PYTEST_"):
             monkeypatch.delenv(name)

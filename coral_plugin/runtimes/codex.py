@@ -1,0 +1,217 @@
+"""Codex as an agent.
+
+This is the program that openai-codex ships, driven by the SDK's own protocol (`codex app-server`). The SDK's
+client would pass on our whole environment, keys included.
+"""
+
+import json
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from coral_plugin.core.models import Profile
+from coral_plugin.core.records import Usage
+from coral_plugin.runtimes import codex_setup
+from coral_plugin.runtimes.base import (
+    Ended,
+    Event,
+    Launch,
+    Opened,
+    Ran,
+    Retrying,
+    Runtime,
+    Said,
+    Session,
+    Spent,
+)
+from coral_plugin.runtimes.codex_meter import Meter
+from coral_plugin.runtimes.json_process import Invocation, Json
+from coral_plugin.runtimes.program_session import AFRESH, ProgramSession, ask_once
+
+_OPENERS = ("thread/start", "thread/resume", "thread/fork")
+_BUSY = ("usageLimitExceeded", "rateLimitExceeded", "serverOverloaded", "flexUnavailable")
+
+
+class CodexSession(ProgramSession):
+    folder_name = "codex"
+
+    def __init__(self, launch: Launch, *, tools: bool = True) -> None:
+        super().__init__(launch, tools=tools)
+        self._thread = self._turn = self._model = self._last_words = ""
+        self._meter: Meter | None = None
+        self._gate: int | None = None
+
+    def events(self) -> Iterator[Event]:
+        try:
+            yield from super().events()
+        finally:
+            if self._gate is not None:
+                os.close(self._gate)
+
+    def prepare(self, scratch: Path) -> Invocation:
+        self._login = codex_setup.find_login(self.launch.profile.model)
+        self.keys.update(self._login.secrets)
+        invocation = codex_setup.invocation(
+            self.launch, self._login, scratch, self.conversations, tools=self.tools
+        )
+        self._gate = os.open(scratch / "config" / codex_setup.GATE, os.O_RDWR)
+        return invocation
+
+    def _request(self, method: str, **params: object) -> None:
+        self.send({"id": method, "method": method, "params": params})
+
+    def begin(self) -> Iterator[Event]:
+        client = {"name": "openevolve_coral", "version": "1"}
+        self._request("initialize", clientInfo=client, capabilities={"experimentalApi": True})
+        yield from ()
+
+    def _open(self, earlier: str | None) -> None:
+        launch = self.launch
+        params: Json = {
+            "cwd": str(launch.workspace.resolve()),
+            "modelProvider": self._login.settings.get("model_provider", "openai"),
+            "model": launch.profile.model.name,
+            "developerInstructions" if self.tools else "baseInstructions": launch.instructions,
+            # The only hook is our own gate.
+            "config": {"bypass_hook_trust": True},
+        }
+        if earlier:
+            method = "thread/resume" if launch.resume else "thread/fork"
+            self._request(method, threadId=earlier, excludeTurns=True, **params)
+        else:
+            self._request("thread/start", **params)
+
+    def _start_turn(self, text: str) -> None:
+        self._request("turn/start", threadId=self._thread, input=[{"type": "text", "text": text}])
+
+    def tell(self, name: str, text: str) -> None:
+        params = {"threadId": self._thread, "expectedTurnId": self._turn, "clientUserMessageId": name}
+        self.send(
+            {
+                "id": name,
+                "method": "turn/steer",
+                "params": {**params, "input": [{"type": "text", "text": text}]},
+            }
+        )
+
+    def handle(self, message: Json) -> Iterator[Event]:
+        if not message.get("method", "").endswith(("delta", "Delta")):
+            yield from self.last_usage()
+        match message:
+            case {"id": name, "method": _}:
+                self.send({"id": name, "error": {"code": -32601, "message": "Nobody is here to answer."}})
+            case {"id": name, "result": result}:
+                yield from self._answered(name, result)
+            case {"id": "thread/resume" | "thread/fork", "error": _}:
+                yield AFRESH
+                self._open(None)
+            case {"id": "initialize" | "thread/start" | "turn/start", "error": error}:
+                self.ending = Ended("failed", f"Codex could not start: {error.get('message')}")
+            case {"method": method, "params": params}:
+                yield from self._noticed(method, params)
+
+    def _answered(self, name: str, result: Json) -> Iterator[Event]:
+        launch = self.launch
+        if name == "initialize":
+            self.send({"method": "initialized"})
+            if launch.skills:
+                self._request("skills/extraRoots/set", extraRoots=[str(launch.skills.resolve())])
+            self._open(launch.resume or (launch.fork.session if launch.fork else None))
+        elif name in _OPENERS:
+            self._thread, self._model = result["thread"]["id"], result["model"]
+            self._meter = Meter(self.conversations)
+            yield Opened(self._thread)
+            if not self.stopped:
+                self._start_turn(self.opening(continued=name != "thread/start"))
+
+    def _noticed(self, method: str, params: Json) -> Iterator[Event]:
+        match method, params:
+            case "turn/started", {"turn": {"id": turn}}:
+                self._turn = turn
+                self.listen()
+            # By now the budget has been checked, so the next request goes out only if there is some left.
+            case "hook/started", _ if not self.stopped and self._gate is not None:
+                os.write(self._gate, b"\n")
+            case "item/completed", {"item": {"type": "userMessage"} as item}:
+                self.heard(item.get("clientId"))
+            case "item/completed", {"item": {"type": "agentMessage", "text": text}}:
+                self._last_words = text
+                yield Said(text)
+            case "item/completed", {"item": item} if call := _tool_call(item):
+                yield call
+            case "model/rerouted", {"toModel": model}:
+                self._model = model
+            case "error", {"error": error, "willRetry": True}:
+                if (ending := _failure(error)).outcome == "fatal":
+                    self.ending = ending
+                else:
+                    yield Retrying(ending.message)
+            case "turn/completed", {"turn": turn} if not self.stopped:
+                self._conclude(turn)
+
+    def _conclude(self, turn: Json) -> None:
+        if turn["status"] != "completed":
+            self.ending = _failure(turn.get("error") or {"message": f"The turn was {turn['status']}."})
+        elif late := self.close_inbox():
+            self._start_turn("\n\n".join(late.values()))
+            for name in late:
+                self.heard(name)
+        else:
+            self.ending = Ended("finished", self._last_words)
+
+    def last_usage(self) -> Iterator[Event]:
+        if self._meter:
+            yield from map(Spent, self._meter.news(self._model))
+
+
+def _tool_call(item: Json) -> Ran | None:
+    match item:
+        case {"type": "commandExecution", "command": command}:
+            return Ran("shell", _typed(command), item.get("aggregatedOutput") or "")
+        case {"type": "fileChange", "changes": changes}:
+            paths = " ".join(change["path"] for change in changes)
+            return Ran("apply_patch", paths, "\n".join(change.get("diff", "") for change in changes))
+        case {"type": "webSearch"}:
+            return Ran("web_search", item.get("query") or json.dumps(item.get("action")))
+        case {"type": "imageView", "path": path}:
+            return Ran("view_image", path)
+    return None
+
+
+def _typed(command: str) -> str:
+    """The command as the model wrote it, without the `bash -c` around it."""
+    try:
+        words = shlex.split(command)
+    except ValueError:
+        return command
+    return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else command
+
+
+def _failure(error: Json) -> Ended:
+    words = " ".join(filter(None, [error.get("message"), error.get("additionalDetails")]))
+    kind, status = error.get("codexErrorInfo"), None
+    if isinstance(kind, dict):
+        status = next(
+            (inner.get("httpStatusCode") for inner in kind.values() if isinstance(inner, dict)), None
+        )
+    if kind == "unauthorized" or status in (401, 403):
+        return Ended("fatal", f"{words} {codex_setup.MEND}")
+    if kind == "modelNotFound" or status in (402, 404) or "Quota exceeded" in words:
+        return Ended("fatal", words)
+    return Ended("busy" if kind in _BUSY or status in (429, 503, 529) else "failed", words)
+
+
+class CodexRuntime(Runtime):
+    name = "codex"
+    can_fork = True
+
+    def check(self, profile: Profile) -> None:
+        codex_setup.program()
+        codex_setup.find_login(profile.model)
+
+    def start(self, launch: Launch) -> Session:
+        return CodexSession(launch)
+
+    def ask(self, profile: Profile, system: str, prompt: str, timeout: float) -> tuple[str, Usage]:
+        return ask_once(CodexSession, profile, system, prompt, timeout)

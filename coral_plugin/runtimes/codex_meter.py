@@ -1,0 +1,43 @@
+"""Reads each request's usage from Codex's conversation files.
+
+It is written there as soon as the request ends. The program's own notices come only after the tool calls,
+and never if it is killed during one.
+"""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from coral_plugin.core.records import Usage
+
+
+class Meter:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._read_to: dict[Path, int] = {}
+        self.skip()
+
+    def skip(self) -> None:
+        """What is there now belongs to earlier turns, or to a fork's parent."""
+        self._read_to = {path: path.stat().st_size for path in self._folder.rglob("*.jsonl")}
+
+    def news(self, model: str) -> Iterator[Usage]:
+        for path in self._folder.rglob("*.jsonl"):
+            with path.open("rb") as file:
+                file.seek(self._read_to.get(path, 0))
+                whole_lines = file.read().rpartition(b"\n")
+            self._read_to[path] = self._read_to.get(path, 0) + len(whole_lines[0]) + len(whole_lines[1])
+            for line in whole_lines[0].split(b"\n"):
+                if b"token_usage_record" in line and (usage := _usage(line, model)):
+                    yield usage
+
+
+def _usage(line: bytes, model: str) -> Usage | None:
+    with contextlib.suppress(ValueError):
+        match json.loads(line):
+            case {"type": "token_usage_record", "payload": {"usage": dict(counts)}}:
+                read, written = counts["cached_input_tokens"], counts.get("cache_write_input_tokens", 0)
+                fresh = max(0, counts["input_tokens"] - read - written)
+                return Usage(model, fresh, counts["output_tokens"], read, written)
+    return None
