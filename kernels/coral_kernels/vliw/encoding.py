@@ -29,8 +29,8 @@ _OPCODES = np.array(
     np.uint8,
 )
 _SEQUENCES = {list, tuple}
-# The slots of this many engines stay in the processor's cache from one pass to the next.
-_CHUNK = 96
+# The slots of this many engines stay in the processor's cache, and are too few to wake the garbage collector.
+_CHUNK = 72
 _INT64_MAX = 2**63 - 1
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from coral_kernels.compiled import kernel
 from coral_kernels.vliw import isa
-from coral_kernels.vliw.lowering import BEFORE_START, SPARE_WORDS
+from coral_kernels.vliw.lowering import BEFORE_START, SPARE_WORDS, inner_kernel
 from coral_kernels.vliw.simd import run_arithmetic
 
 OK, DIVERGED, BAD_ADDRESS, ZERO_DIVISOR, BAD_JUMP, TOO_MANY_STEPS, TRACE_FULL, MISMATCH = range(8)
@@ -25,10 +25,9 @@ _FIRST_VALU = isa.OPCODES["valu", "+"]
 # numba compile its callee once more for that value.
 _u: Any = np.uint64
 _i: Any = np.int64
-_inner = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-@_inner
+@inner_kernel
 def _load(scratch: np.ndarray, memory: np.ndarray, lanes: tuple, to: int, pointer: int, width: int) -> int:
     for lane in range(len(lanes)):
         address = scratch[_u(pointer * len(lanes) + lane)]
@@ -39,7 +38,7 @@ def _load(scratch: np.ndarray, memory: np.ndarray, lanes: tuple, to: int, pointe
     return OK
 
 
-@_inner
+@inner_kernel
 def _store(
     scratch: np.ndarray, memory: np.ndarray, lanes: tuple, pointer: int, source: int, width: int
 ) -> int:
@@ -52,7 +51,7 @@ def _store(
     return OK
 
 
-@_inner
+@inner_kernel
 def _divide(scratch: np.ndarray, lanes: tuple, opcode: int, to: int, left: int, right: int) -> int:
     count = len(lanes) * (isa.VLEN if opcode >= _FIRST_VALU else 1)
     kind = opcode % _FIRST_VALU
@@ -68,7 +67,7 @@ def _divide(scratch: np.ndarray, lanes: tuple, opcode: int, to: int, left: int, 
     return OK
 
 
-@_inner
+@inner_kernel
 def _next_bundle(scratch: np.ndarray, lanes: tuple, opcode: int, word: int, target: int, bundle: int) -> int:
     """Where a jump or halt leads, or -1 if the trials disagree."""
     if opcode == isa.HALT or opcode == isa.JUMP:
@@ -83,7 +82,8 @@ def _next_bundle(scratch: np.ndarray, lanes: tuple, opcode: int, word: int, targ
     return agreed
 
 
-@_inner
+# Inlined by numba, since LLVM would otherwise optimise this large body twice.
+@kernel(inline="always")
 def _run_block(
     code: np.ndarray,
     at: int,

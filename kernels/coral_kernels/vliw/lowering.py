@@ -27,13 +27,16 @@ _STAGES = np.zeros(len(isa.OPERATIONS), np.int64)
 _STAGES[[isa.STORE, isa.VSTORE]] = 1
 _STAGES[isa.HALT :] = 2
 
+# For kernels that only other kernels call. Without wrappers for Python they compile sooner.
+inner_kernel = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
 
 @kernel(inline="always")
 def _put(rows: np.ndarray, at: int, opcode: int, x: int, y: int, z: int, w: int) -> None:
     rows[at, 0], rows[at, 1], rows[at, 2], rows[at, 3], rows[at, 4] = opcode, x, y, z, w
 
 
-@kernel(_nrt=False)
+@inner_kernel
 def _translate(row: np.ndarray, opcode: int, operands: np.ndarray, bundle: int, bundles: int) -> None:
     x, y, z, w = operands[0], operands[1], operands[2], operands[3]
     if opcode == isa.LOAD_OFFSET:
@@ -50,7 +53,7 @@ def _translate(row: np.ndarray, opcode: int, operands: np.ndarray, bundle: int, 
     row[0], row[1], row[2], row[3], row[4] = opcode, x, y, z, w
 
 
-@kernel(_nrt=False)
+@inner_kernel
 def _protect_reads(
     row: np.ndarray, written: np.ndarray, bundle: int, code: np.ndarray, at: int, base: int
 ) -> int:

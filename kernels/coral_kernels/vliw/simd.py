@@ -103,30 +103,22 @@ def run_arithmetic(typing_context: Any, code: Any, start: Any, scratch: Any, lan
         rows = context.make_array(code)(context, b, arguments[0]).data
         words = context.make_array(scratch)(context, b, arguments[2]).data
         counter = cgutils.alloca_once_value(b, arguments[1])
-        cases, done = (
-            {opcode: b.append_basic_block("case") for opcode in _CASES},
-            b.append_basic_block("done"),
-        )
+        dispatch, done = b.append_basic_block("dispatch"), b.append_basic_block("done")
 
         def current_row() -> Any:
             return b.gep(rows, [b.mul(b.load(counter), _INDEX(ROW))])
 
-        def dispatch() -> None:
-            switch = b.switch(b.load(current_row()), done)
-            for opcode, block in cases.items():
-                switch.add_case(_WORD(opcode), block)
-
-        dispatch()
-        for opcode, block in cases.items():
-            b.position_at_end(block)
+        b.branch(dispatch)
+        b.position_at_end(dispatch)
+        switch = b.switch(b.load(current_row()), done)
+        for opcode, (roles, result) in _CASES.items():
+            b.position_at_end(b.append_basic_block("case"))
+            switch.add_case(_WORD(opcode), b.block)
             row = current_row()
-            _emit_row(b, row, words, len(lanes), *_CASES[opcode])
+            _emit_row(b, row, words, len(lanes), roles, result)
             b.store(b.add(b.load(counter), _INDEX(1)), counter)
-            # The indirect jump is most of a row's cost, and packed bundles repeat an operation many times.
-            other = b.append_basic_block("other")
-            b.cbranch(b.icmp_unsigned("==", b.load(current_row()), b.load(row)), block, other)
-            b.position_at_end(other)
-            dispatch()
+            # The switch's indirect jump is most of a row's cost, and packed bundles repeat an operation.
+            b.cbranch(b.icmp_unsigned("==", b.load(current_row()), b.load(row)), b.block, dispatch)
         b.position_at_end(done)
         return b.load(counter)
 
