@@ -159,8 +159,9 @@ def _check_library() -> None:
 
 class AcpRuntime(Runtime):
     name = "acp"
-    # The protocol's usage reports are optional, late and incomplete, so the cost stays unknown.
     uses_model = False
+    # The protocol's usage reports are optional, late and incomplete.
+    counts_all_spend = False
 
     def check(self, profile: Profile) -> None:
         if not profile.command:

@@ -109,7 +109,7 @@ class AcpTurn:
             words = one_line(self._redact(f"{error} {json.dumps(error.data) if error.data else ''}"), 500)
             if error.code == _AUTHENTICATION_REQUIRED:
                 return Ended(
-                    "fatal", f"{words} (log in with the program itself, or name its key in allow.env)"
+                    "fatal", f"{words} (log in with the program itself, or name its key in allow.agent_env)"
                 )
             return Ended("failed", words)
         except ConnectionError:

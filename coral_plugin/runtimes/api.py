@@ -1,8 +1,10 @@
 """Our own agent: a model, one `bash` tool and a loop."""
 
+import shutil
 import threading
 from collections.abc import Generator, Iterator
 
+from coral_plugin.core.errors import UserError
 from coral_plugin.core.models import Profile
 from coral_plugin.core.records import Usage
 from coral_plugin.prompts import render
@@ -159,6 +161,8 @@ class ApiRuntime(Runtime):
 
     def check(self, profile: Profile) -> None:
         check_model(profile.model)
+        if not shutil.which("bash"):
+            raise UserError("Agents need bash, which is not on PATH. Install it.")
 
     def start(self, launch: Launch) -> Session:
         return ApiSession(launch)

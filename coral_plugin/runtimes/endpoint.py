@@ -33,6 +33,7 @@ _REASONING_MODELS = ("o1", "o3", "o4-", "gpt-5", "gpt-oss-120b", "gpt-oss-20b")
 _TAKES_NO_SEED = "generativelanguage.googleapis.com"
 # A request in flight is paid for, so after a stop it gets a moment to bring its true usage.
 _LAST_CHANCE_SECONDS = 1.0
+_CONNECT_SECONDS = 10.0
 _POLL_SECONDS = 0.05
 
 Kind = Literal["fatal", "refused", "busy", "down", "unanswered"]
@@ -108,7 +109,10 @@ class Endpoint:
         except (ValueError, RecursionError):
             body = None
         if not isinstance(body, dict):
-            raise Fault("unanswered", f"{self._where} did not answer in JSON: {self._quote(text)}")
+            kind: Kind = "unanswered" if text.lstrip().startswith(("{", "data:")) else "down"
+            raise Fault(
+                kind, f"{self._where} did not answer in JSON. Check api_base. It said: {self._quote(text)}"
+            )
         # OpenRouter reports a provider's failure with status 200.
         if body.get("error") and not body.get("choices") and not body.get("usage"):
             raise Fault("down", f"{self._where} reported an error: {self._quote(_words(body))}")
@@ -131,14 +135,19 @@ class Endpoint:
 
         # Half of a surrogate pair, from any source, could not be sent.
         body = json.loads(json.dumps(request, ensure_ascii=False).encode(errors="replace"))
-        options: openai.RequestOptions = {"timeout": openai.Timeout(None, connect=min(10, seconds / 2))}
+        timeout = openai.Timeout(None, connect=min(_CONNECT_SECONDS, seconds / 2))
+        sent = time.monotonic()
         try:
             # The typed call would walk every message of every request, and trusts the shape of the reply.
-            answer = await self._client.post("/chat/completions", body=body, cast_to=bytes, options=options)
+            answer = await self._client.post(
+                "/chat/completions", body=body, cast_to=bytes, options={"timeout": timeout}
+            )
         except openai.APIStatusError as error:
             raise self._fault(error.status_code, error.body, error.response.headers) from None
         except openai.APIConnectionError as error:
             cause = self._quote(str(error.__cause__ or "") or error.message).rstrip(".")
+            if time.monotonic() - sent > 2 * _CONNECT_SECONDS:
+                raise Fault("unanswered", f"{self._where} hung up in mid-request: {cause}.") from None
             raise Fault("down", f"Cannot reach {self._where}: {cause}. Check api_base.") from None
         return answer.decode(errors="replace")
 

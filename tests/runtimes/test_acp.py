@@ -12,8 +12,9 @@ from coral_plugin.runtimes.acp import AcpRuntime, OpenCodeRuntime
 from coral_plugin.runtimes.base import Ended, Opened, Ran, Retrying, Said
 from coral_plugin.sandbox import landlock
 from support import acp_agent
-from support.api_turns import launch_in, only, until
+from support.api_turns import launch_in, only
 from support.model_server import KEY
+from support.runs import wait_until
 
 pytest.importorskip("acp", reason="needs the acp extra")
 
@@ -92,7 +93,7 @@ def test_stop_leaves_no_process(tmp_path):
     seen = set()
 
     def stop_once_started():
-        until((tmp_path / "workspace" / "started").exists)
+        wait_until((tmp_path / "workspace" / "started").exists)
         seen.update(set(psutil.Process().children(recursive=True)) - before)
         session.stop()
 

@@ -17,7 +17,7 @@ from coral_plugin.runtimes.api import ApiRuntime
 from coral_plugin.runtimes.base import Ended, Fork, Ran, Retrying, Said, Spent
 from coral_plugin.runtimes.endpoint import Endpoint, Fault, request_for
 from coral_plugin.runtimes.shell import run_command
-from support.api_turns import api_launch, launch_in, model_at, only, until
+from support.api_turns import api_launch, launch_in, model_at, only
 from support.model_server import (
     KEY,
     Call,
@@ -31,6 +31,7 @@ from support.model_server import (
     scrub,
     steps,
 )
+from support.runs import wait_until
 
 
 @pytest.fixture
@@ -170,7 +171,9 @@ def test_stop_interrupts_any_wait(tmp_path, server, reply):
     before = psutil.Process().children(recursive=True)
 
     def stop_when_waiting():
-        until((tmp_path / "workspace" / "up").exists if isinstance(reply, Shell) else lambda: server.requests)
+        wait_until(
+            (tmp_path / "workspace" / "up").exists if isinstance(reply, Shell) else lambda: server.requests
+        )
         session.stop()
 
     threading.Thread(target=stop_when_waiting).start()

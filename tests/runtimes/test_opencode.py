@@ -1,16 +1,17 @@
 """The real OpenCode, against a scripted model and with no other network."""
 
-import os
 import shutil
+import threading
 
 import pytest
 
 from coral_plugin.core.models import Profile
 from coral_plugin.runtimes.acp import OpenCodeRuntime
 from coral_plugin.runtimes.base import Ended, Opened, Ran, Spent
-from support.api_turns import launch_in, model_at, only
+from support.api_turns import holding_the_key, launch_in, model_at, only
 from support.loopback_only import ran_without_network
-from support.model_server import KEY, Fail, ModelServer, Shell, in_order, steps
+from support.model_server import KEY, Fail, Hang, ModelServer, Shell, Tokens, in_order, steps
+from support.runs import Run, make_project, wait_until
 
 pytestmark = [
     pytest.mark.slow,
@@ -50,6 +51,42 @@ def test_every_request_is_counted_and_the_key_stays_with_us(request, tmp_path):
         assert only(Opened, again) == [opened]
         assert server.requests[-1].prompts == ["Begin.", "Go on."]
         assert again[-1].outcome == "fatal"
-    assert not [
-        path for path in tmp_path.rglob("*") if path.is_file() and os.fsencode(KEY) in path.read_bytes()
-    ]
+    assert not holding_the_key(tmp_path)
+
+
+def test_a_whole_run(request, tmp_path):
+    if ran_without_network(request):
+        return
+    script = steps(
+        Shell("echo 'X = 1' > program.py && coral eval -m one"),
+        Shell(f"coral notes add up 'Larger is better.'; cat {tmp_path}/project/evaluator.py"),
+        Hang(),
+    )
+    run = Run(tmp_path / "out", env={"OPENAI_API_KEY": KEY})
+    with ModelServer(script) as server:
+        model = ["--runtime", "opencode", "--model", "gpt-4o", "--api-base", server.api_base, "--max-cost", 1]
+        with run.started(*make_project(tmp_path), *model, "--agents", 1) as process:
+            graded, prying = server.wait_for(lambda request: request.step == 2).results
+            process.kill()
+            wait_until(lambda: not run.processes())
+        assert "improved" in graded and "[reflect]" in graded and "runpy" not in prying
+
+        teammate = steps(Shell("coral notes -r up"), Shell("true", tokens=Tokens(input=1_000_000)))
+        resumed = threading.Event()
+
+        def team(request):
+            if "You are agent-1," in request.system:
+                resumed.set()
+                return "done" if request.step > 2 else Shell("sleep 999")
+            resumed.wait(120)
+            return teammate(request)
+
+        server.script, before = team, len(server.requests)
+        with run.resumed("--agents", 2) as process:
+            assert process.wait(180) == 0
+    later = server.requests[before:]
+    assert next(each for each in later if "You are agent-1," in each.system).results[:1] == [graded]
+    assert "Larger is better." in later[-1].results[0] and len(later) == 3
+    assert "cost cap" in run.output.read_text() and not run.processes()
+    assert run.json("status")["tokens"] == sum(tokens.input + tokens.output for tokens in server.served)
+    assert not holding_the_key(run.folder)

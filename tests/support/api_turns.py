@@ -1,6 +1,5 @@
 """Single turns of a runtime, without a supervisor."""
 
-import time
 from dataclasses import replace
 
 from coral_plugin.core.models import Model, Profile
@@ -32,8 +31,5 @@ def only(kind, events):
     return [event for event in events if isinstance(event, kind)]
 
 
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline, "It never happened"
-        time.sleep(0.02)
+def holding_the_key(folder):
+    return [path for path in folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
