@@ -1,0 +1,133 @@
+"""One attempt before a verifier, with an account of what that costs."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from coral_plugin.config.settings import Price, Settings
+from coral_plugin.core.errors import CoralError, UserError
+from coral_plugin.core.models import Profile
+from coral_plugin.core.records import Usage
+from coral_plugin.core.text import one_line
+from coral_plugin.plugins.registry import pick
+from coral_plugin.runtimes import prices
+from coral_plugin.runtimes.base import Runtime
+from coral_plugin.strategies.verifiers import Case, ClaimVerifier, ModelVerifier, Verdict, Verifier
+from coral_plugin.supervisor.plan import Plan
+
+SPENDER = "verifier"
+_BYTES_A_TOKEN = 3
+
+
+class Unaffordable(CoralError):
+    """The call was not made, since it could pass the cost cap."""
+
+
+@dataclass(frozen=True)
+class Bench:
+    """A verifier, and the model that it may ask."""
+
+    verifier: Verifier
+    settings: Settings
+    runtime: Runtime | None = None
+    profile: Profile | None = None
+
+    @classmethod
+    def of(cls, plan: Plan) -> "Bench":
+        """By default the first agent's model verifies, so no second key is needed and none is spent unasked."""
+        board = plan.settings.board
+        own = getattr(plan, "verifier", None)
+        profile = next((p for p in ([own] if own else plan.profiles) if plan.runtime(p).uses_model), None)
+        name = board.verifier or (ModelVerifier if profile else ClaimVerifier).name
+        verifier = pick(plan.plugins.verifiers(), name, "verifier")(board)
+        if not verifier.uses_model:
+            return cls(verifier, plan.settings)
+        if profile is None:
+            raise UserError(
+                f"The {verifier.name} verifier needs a model, and this run has none. Name one in the config's "
+                "`llm:` or with board.runtime and board.model, or set board.verifier to claim."
+            )
+        profile = replace(profile, model=replace(profile.model, name=board.model or profile.model.name))
+        return cls(verifier, plan.settings, plan.runtime(profile), profile)
+
+    @property
+    def trusts(self) -> bool:
+        return isinstance(self.verifier, ClaimVerifier)
+
+    @property
+    def source(self) -> str:
+        """The mark on the labels that it gives."""
+        return "model" if self.verifier.uses_model else self.verifier.name
+
+    @property
+    def model(self) -> str | None:
+        return self.profile and (self.profile.model.name or self.profile.runtime)
+
+
+class Hearing:
+    """`hold` may run on any thread. Afterwards it has a `verdict` or a `failure`, and `spent` is complete."""
+
+    def __init__(self, bench: Bench, case: Case, dollars: float | None, earlier: Usage | None) -> None:
+        """It may spend `dollars`. The `earlier` call is the guide to what this one will cost."""
+        self._bench, self._case, self._dollars = bench, case, dollars
+        self.last_call = earlier
+        self.verdict: Verdict | None = None
+        self.failure: Exception | None = None
+        self.timed_out = False
+        self.spent: list[Usage] = []
+        self.in_flight: Usage | None = None
+        """An estimate of the request that has been sent and not answered."""
+
+    def hold(self) -> None:
+        try:
+            verdict = self._bench.verifier.judge(self._case, self._ask)
+            if not isinstance(verdict, Verdict):
+                raise CoralError(f"the {self._bench.verifier.name} verifier returned no Verdict")
+            self.verdict = verdict
+        except Exception as error:
+            self.failure = error
+
+    @property
+    def reason(self) -> str:
+        kind = "" if isinstance(self.failure, CoralError) else f"{type(self.failure).__name__}: "
+        return one_line(f"{kind}{self.failure}", 400).rstrip(".")
+
+    def _ask(self, system: str, prompt: str) -> str:
+        bench, listed = self._bench, self._bench.settings.prices
+        if bench.runtime is None or bench.profile is None:
+            raise CoralError(f"the {bench.verifier.name} verifier asked a model, and has no `uses_model`")
+        tokens = len(f"{system}{prompt}".encode(errors="replace")) // _BYTES_A_TOKEN
+        sent = Usage(bench.profile.model.name or "", input_tokens=tokens)
+        answered = replace(sent, output_tokens=self.last_call.output_tokens if self.last_call else 0)
+        likely = max(self._priced(answered, listed).cost_usd or 0.0, self._last_cost)
+        if self._dollars is not None and (self._dollars <= 0 or likely > self._dollars):
+            raise Unaffordable("the cost cap is reached")
+        self.in_flight, timeout, began = (
+            self._priced(sent, listed),
+            bench.settings.board.timeout,
+            time.monotonic(),
+        )
+        try:
+            answer, usage = bench.runtime.ask(bench.profile, system, prompt, timeout)
+        except CoralError:
+            # A refusal is free. A request that was given up on has probably been paid for.
+            self.timed_out = time.monotonic() - began >= timeout
+            self.spent += [self.in_flight] if self.timed_out else []
+            raise
+        finally:
+            self.in_flight = None
+        self.last_call = replace(usage, cost_usd=prices.cost_of(usage, listed))
+        self.spent.append(self.last_call)
+        self._dollars = self._dollars and self._dollars - self._last_cost
+        return answer
+
+    @property
+    def _last_cost(self) -> float:
+        return (self.last_call and self.last_call.cost_usd) or 0.0
+
+    def _priced(self, usage: Usage, listed: Mapping[str, Price]) -> Usage:
+        """Where only the runtime knows its prices, the last call's price for a token stands in."""
+        cost, last = prices.cost_of(usage, listed), self.last_call
+        if cost is None and last and last.tokens and last.cost_usd is not None:
+            cost = last.cost_usd * usage.tokens / last.tokens
+        return replace(usage, cost_usd=cost)
