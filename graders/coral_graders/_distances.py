@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from coral_plugin.grader import Candidate, Invalid, Picture, RunThenCheck, Score, real_array
+from coral_graders._open_grader import OpenGrader
+from coral_plugin.grader import Candidate, Invalid, Picture, Score, real_array
 
 SIDE, MARGIN = 1000, 60
 
 
-class DistanceGrader(RunThenCheck):
+class DistanceGrader(OpenGrader):
     points: int
     dimensions: int
     benchmark: float
@@ -15,9 +16,6 @@ class DistanceGrader(RunThenCheck):
 
     def grade(self, candidate: Candidate) -> Score:
         return self.score_answer(candidate.call(("run", f"min_max_dist_dim{self.dimensions}_{self.points}")))
-
-    def test(self, candidate: Candidate) -> Score:
-        return self.grade(candidate)
 
     @classmethod
     def score_answer(cls, answer: object) -> Score:

@@ -8,11 +8,12 @@ import networkx as nx
 
 from coral_graders._answers import parts_of
 from coral_graders._data import data_path, with_data_note
+from coral_graders._open_grader import OpenGrader
 from coral_graders.cloudcast.eval.network import BROADCASTS, Broadcast, read_network, stand_in_network
-from coral_plugin.grader import Candidate, Invalid, RunThenCheck, Score
+from coral_plugin.grader import Candidate, Invalid, Score
 
 
-class Grader(RunThenCheck):
+class Grader(OpenGrader):
     preload = ("numpy", "networkx")
 
     def prepare(self) -> None:
@@ -29,9 +30,6 @@ class Grader(RunThenCheck):
             ]
         score = score_answers(self._graph, BROADCASTS, answers)
         return replace(score, feedback=with_data_note(score.feedback, real=bool(self._data)))
-
-    def test(self, candidate: Candidate) -> Score:
-        return self.grade(candidate)
 
 
 def score_answers(graph: nx.DiGraph, broadcasts: Sequence[Broadcast], answers: Sequence[object]) -> Score:

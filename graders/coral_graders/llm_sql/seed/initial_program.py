@@ -6,7 +6,7 @@ from solver import Algorithm
 # EVOLVE-BLOCK-START
 def worth(mean_length, distinct_share):
     """Columns of greater worth go first. `distinct_share` is 1 when no value repeats."""
-    return mean_length**0.3 / (distinct_share + 0.002) ** 0.9
+    return mean_length**0.6 / (distinct_share + 0.002) ** 0.7
 
 
 # EVOLVE-BLOCK-END

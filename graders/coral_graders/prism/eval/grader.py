@@ -6,16 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coral_plugin.grader import (
-    Candidate,
-    CandidateFailure,
-    Crashed,
-    Invalid,
-    Picture,
-    RunThenCheck,
-    Score,
-    TimedOut,
-)
+from coral_graders._open_grader import OpenGrader
+from coral_plugin.grader import Candidate, CandidateFailure, Crashed, Invalid, Picture, Score, TimedOut
 
 MEMORY_GB = 80
 WORST_PRESSURE = 1e6
@@ -30,13 +22,10 @@ class Case:
     """Each is (size, rate, slo)."""
 
 
-class Grader(RunThenCheck):
+class Grader(OpenGrader):
     def grade(self, candidate: Candidate) -> Score:
         cases = standard_cases()
         return score_placements(cases, _placements(candidate, cases))
-
-    def test(self, candidate: Candidate) -> Score:
-        return self.grade(candidate)
 
 
 def standard_cases() -> list[Case]:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from coral_graders._open_grader import OpenGrader
 from coral_graders.signal_processing.eval.workload import Series, private_series, standard_series
-from coral_plugin.grader import Candidate, Picture, RunThenCheck, Score, real_array
+from coral_plugin.grader import Candidate, Picture, Score, real_array
 
 WINDOW = 20
 SECONDS_PER_SERIES = 10
@@ -13,12 +14,9 @@ LEAST_CORRELATION = 0.1
 WIDTH, BAND = 1000, 160
 
 
-class Grader(RunThenCheck):
+class Grader(OpenGrader):
     def grade(self, candidate: Candidate) -> Score:
         return _run(candidate, standard_series())
-
-    def test(self, candidate: Candidate) -> Score:
-        return self.grade(candidate)
 
     def held_out(self, candidate: Candidate) -> Score:
         return _run(candidate, private_series(self.secret))

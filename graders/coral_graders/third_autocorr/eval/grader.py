@@ -3,20 +3,18 @@
 import numpy as np
 
 from coral_graders._answers import parts_of, step_heights
+from coral_graders._open_grader import OpenGrader
 from coral_graders._step_functions import check_claim, convolve, draw_steps
-from coral_plugin.grader import Candidate, Invalid, RunThenCheck, Score
+from coral_plugin.grader import Candidate, Invalid, Score
 
 BENCHMARK = 1.4556427953745406
 """The bound that `combined_score` is relative to."""
 LEAST_SQUARED_INTEGRAL = 1e-9
 
 
-class Grader(RunThenCheck):
+class Grader(OpenGrader):
     def grade(self, candidate: Candidate) -> Score:
         return score_answer(candidate.call("run"))
-
-    def test(self, candidate: Candidate) -> Score:
-        return self.grade(candidate)
 
 
 def score_answer(answer: object) -> Score:

@@ -9,16 +9,17 @@ from pathlib import Path
 
 from coral_graders._answers import integer_array, parts_of
 from coral_graders._data import data_file, data_path, reading, with_data_note
+from coral_graders._open_grader import OpenGrader
 from coral_graders.txn_scheduling.public import txn_stand_in
 from coral_graders.txn_scheduling.public.txn_simulator import Workload
-from coral_plugin.grader import Candidate, Invalid, Picture, RunThenCheck, Score
+from coral_plugin.grader import Candidate, Invalid, Picture, Score
 
 NAMES = ("WORKLOAD_1", "WORKLOAD_2", "WORKLOAD_3")
 PANEL, GAP = 300, 15
 _STEP = re.compile(r"\*|[rw]-.+")
 
 
-class Grader(RunThenCheck):
+class Grader(OpenGrader):
     def prepare(self) -> None:
         self._data = data_path(self.args)
         self._texts = read_workloads(self._data) if self._data else txn_stand_in.generate()
@@ -30,9 +31,6 @@ class Grader(RunThenCheck):
             answer = session.call("harness:schedule", candidate.program, self._texts)
         score = score_answer([Workload(text) for text in self._texts], answer)
         return replace(score, feedback=with_data_note(score.feedback, real=bool(self._data)))
-
-    def test(self, candidate: Candidate) -> Score:
-        return self.grade(candidate)
 
 
 def read_workloads(path: Path) -> list[str]:
