@@ -1,7 +1,17 @@
 """The `shepherd:` settings."""
 
-from coral_plugin.config.section import Section
+from typing import Literal
+
+from coral_plugin.config.section import Count, Seconds, Section
 
 
 class ShepherdSettings(Section):
-    pass
+    budget: Count | None = None
+    """Search agents in all. Without it, only the run's other limits hold."""
+    led_by: Literal["auto", "user", "agent", "policy"] = "auto"
+    model: str | None = None
+    """For an unattended Shepherd, in place of the first agent's."""
+    explorer_evaluations: Count = 3
+    optimizer_evaluations: Count = 5
+    closing_time: Seconds = 300.0
+    """How long a search agent has for its findings and summary after its last evaluation."""

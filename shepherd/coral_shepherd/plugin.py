@@ -1,1 +1,19 @@
-"""Offers the Shepherd strategy and its commands."""
+"""The Shepherd's entry point. Every run and command loads it, so it imports a part only when that is asked for."""
+
+from typing import Any
+
+from coral_plugin.api import Command, hookimpl
+
+
+@hookimpl
+def coral_strategies() -> list[type[Any]]:
+    from coral_shepherd.strategy import ShepherdStrategy
+
+    return [ShepherdStrategy]
+
+
+@hookimpl
+def coral_commands() -> list[Command]:
+    from coral_shepherd.cli import COMMAND
+
+    return [COMMAND]

@@ -1,0 +1,208 @@
+"""`coral export`: an attempt as a new branch of the user's own repository."""
+
+import hashlib
+import os
+import subprocess
+import tempfile
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from pathlib import Path, PurePosixPath
+
+from coral_plugin.core.commands import Command, Reply
+from coral_plugin.core.errors import UserError
+from coral_plugin.core.records import Attempt, File, Tree
+from coral_plugin.core.scores import format_score
+from coral_plugin.core.text import one_line
+from coral_plugin.store.run import StoredRun
+from coral_plugin.views.attempts import headline
+
+_FINDINGS = "findings.md"
+_BOM = b"\xef\xbb\xbf"
+_MOST_NAMED = 5
+
+
+class _Repository:
+    """Only plumbing, with an index of its own, so the user's work tree, index and HEAD stay as they are."""
+
+    def __init__(self, root: Path, scratch: Path) -> None:
+        self.root = root
+        self._env = {"GIT_INDEX_FILE": str(scratch / "index")}
+        self.head = _git(root, "rev-parse", "--quiet", "--verify", "HEAD^{commit}").stdout.decode().strip()
+        listing = self.git("ls-tree", "-r", "-z", self.head) if self.head else ""
+        entries = (entry.partition("\t") for entry in listing.split("\0") if entry)
+        self.blobs = {path: about.split()[2] for about, _, path in entries}
+
+    def git(self, *arguments: str, stdin: bytes = b"", **env: str) -> str:
+        done = _git(self.root, *arguments, stdin=stdin, env=self._env | env)
+        if done.returncode:
+            raise UserError(f"git failed in {self.root}: {one_line(done.stderr.decode(errors='replace'))}")
+        return os.fsdecode(done.stdout).strip("\n")
+
+    def ids_of(self, tree: Tree) -> dict[str, str]:
+        """What git would call each file."""
+        algorithm = self.git("rev-parse", "--show-object-format")
+        return {
+            name: hashlib.new(algorithm, b"blob %d\0%b" % (len(file.content), file.content)).hexdigest()
+            for name, file in tree.items()
+        }
+
+    def as_saved(self, path: str, content: bytes) -> bytes:
+        """A run takes a program's byte-order mark and CRLF away. With them back, the diff shows real changes."""
+        old = _git(self.root, "cat-file", "blob", self.blobs[path]).stdout if path in self.blobs else b""
+        if b"\0" in old + content:
+            return content
+        if b"\r" not in content and 0 < old.count(b"\r\n") == old.count(b"\n"):
+            content = content.replace(b"\n", b"\r\n")
+        return _BOM + content.removeprefix(_BOM) if old.startswith(_BOM) else content
+
+    def commit(self, changes: dict[str, File | None], author: str, message: str) -> str:
+        self.git("read-tree", self.head or "--empty")
+        entries = []
+        for path, file in changes.items():
+            blob = self.git(
+                "hash-object", "-w", "--stdin", f"--path={path}", stdin=file.content if file else b""
+            )
+            mode = "0" if file is None else "100755" if file.executable else "100644"
+            entries.append(os.fsencode(f"{mode} {blob}\t{path}\0"))
+        self.git("update-index", "-z", "--index-info", stdin=b"".join(entries))
+        person = {"NAME": author, "EMAIL": f"{author}@coral.invalid"}
+        names = {
+            f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in person.items()
+        }
+        parent = ["-p", self.head] if self.head else []
+        return self.git("commit-tree", self.git("write-tree"), *parent, stdin=message.encode(), **names)
+
+
+def _git(
+    folder: Path, *arguments: str, stdin: bytes = b"", env: dict[str, str] | None = None
+) -> "subprocess.CompletedProcess[bytes]":
+    argv = ["git", "-C", str(folder), *arguments]
+    try:
+        return subprocess.run(argv, input=stdin, capture_output=True, env=os.environ | (env or {}))
+    except FileNotFoundError:
+        raise UserError(
+            "`coral export` needs git. Install it, or copy from the run's best/ folder."
+        ) from None
+
+
+def _root(given: str | None, seed_folder: Path | None) -> Path:
+    for folder in [Path(given).expanduser()] if given else filter(None, [seed_folder, Path.cwd()]):
+        if top := _git(folder, "rev-parse", "--show-toplevel").stdout.rstrip(b"\n"):
+            return Path(os.fsdecode(top))
+    raise UserError(f"{given or Path.cwd()} is not in a git repository. Name yours with --repo FOLDER.")
+
+
+def _seed_folder(run: StoredRun) -> Path | None:
+    if not (recorded := run.record.get("seed_path")):
+        return None
+    return Path(recorded) if Path(recorded).is_dir() else Path(recorded).parent
+
+
+def _place(repository: _Repository, seed: Tree, seed_folder: Path | None) -> PurePosixPath:
+    """The folder that the seed came from if git tracks it, or else the one that holds a copy of the seed."""
+    home = None
+    if seed_folder and seed_folder.is_relative_to(repository.root):
+        home = PurePosixPath(seed_folder.relative_to(repository.root))
+        if any(str(home / name) in repository.blobs for name in seed):
+            return home
+    names = {blob: name for name, blob in repository.ids_of(seed).items() if seed[name].content}
+    matches = Counter(
+        path.removesuffix(names[blob])
+        for path, blob in repository.blobs.items()
+        if blob in names and f"/{path}".endswith(f"/{names[blob]}")
+    ).most_common(2)
+    if len(matches) == 2 and matches[0][1] == matches[1][1]:
+        first, second = (folder or "." for folder, _ in matches)
+        raise UserError(f"The seed is both in {first} and in {second}. Choose with --into FOLDER.")
+    return PurePosixPath(matches[0][0]) if matches else home or PurePosixPath()
+
+
+def _inside(folder: str) -> PurePosixPath:
+    place = PurePosixPath(folder)
+    if place.is_absolute() or {"..", ".git"} & set(place.parts):
+        raise UserError(f"--into takes a folder counted from the repository's top, not {one_line(folder)}.")
+    return place
+
+
+def _new_branch(repository: _Repository, name: str) -> str:
+    ref = f"refs/heads/{name}"
+    if name.startswith("-") or name == "HEAD" or _git(repository.root, "check-ref-format", ref).returncode:
+        raise UserError(f"'{one_line(name)}' cannot be a branch's name. Choose another with --branch.")
+    is_current = _git(repository.root, "symbolic-ref", "--quiet", "HEAD").stdout.strip() == os.fsencode(ref)
+    if is_current or not _git(repository.root, "show-ref", "--verify", ref).returncode:
+        raise UserError(f"{repository.root} has a branch {name} already. Choose another with --branch.")
+    return ref
+
+
+def _changes(
+    repository: _Repository, place: PurePosixPath, seed: Tree, result: Tree, program: str
+) -> tuple[dict[str, File | None], list[str]]:
+    """What the search changed, so that the user's later commits to other files stand. Also where HEAD has
+    moved away from the seed, since the score was not measured with that.
+    """
+    paths = {name: str(place / name) for name in sorted(seed.keys() | result.keys())}
+    is_tracked = any(paths[name] in repository.blobs for name in seed)
+    changes = {
+        path: result.get(name)
+        for name, path in paths.items()
+        if not is_tracked or name == program or seed.get(name) != result.get(name)
+    }
+    if program in seed and program in result:
+        seed = seed | {program: File(repository.as_saved(paths[program], seed[program].content))}
+        saved = repository.as_saved(paths[program], result[program].content)
+        changes[paths[program]] = File(saved, result[program].executable)
+    ids = repository.ids_of(seed)
+    moved = [path for name, path in paths.items() if repository.blobs.get(path) != ids.get(name)]
+    return changes, moved if is_tracked else []
+
+
+def _message(run: StoredRun, attempt: Attempt) -> str:
+    return (
+        f"{one_line(attempt.title, 72)}\n\n"
+        f"Task: {one_line(run.task.name)}\nAttempt: {attempt.id}\nStatus: {attempt.status}\n"
+        f"Score: {format_score(attempt.score)}\nSeed-score: {format_score(run.record.attempt(0).score)}\n"
+    )
+
+
+def _export(options: Namespace) -> Reply:
+    with StoredRun.open(options.run) as run, tempfile.TemporaryDirectory() as scratch:
+        attempt, seed_folder = run.record.attempt(options.attempt), _seed_folder(run)
+        seed, result = run.code.read(run.record.attempt(0).id), run.code.read(attempt.id)
+        if run.settings["strategy"] == "shepherd" and _FINDINGS not in seed:
+            result.pop(_FINDINGS, None)
+        repository = _Repository(_root(options.repo, seed_folder), Path(scratch))
+        branch = options.branch or f"coral/{attempt.short_id}"
+        ref = _new_branch(repository, branch)
+        place = _inside(options.into) if options.into else _place(repository, seed, seed_folder)
+        changes, moved = _changes(repository, place, seed, result, run.task.program)
+        commit = repository.commit(changes, attempt.agent, _message(run, attempt))
+        repository.git("update-ref", "-m", "coral export", ref, commit, "")
+    lines = [
+        f"{headline(attempt)} is now the branch {branch} of {repository.root}. Your files are as they were."
+    ]
+    if moved:
+        named = one_line(", ".join(moved[:_MOST_NAMED])) + ", ..." * (len(moved) > _MOST_NAMED)
+        lines.append(
+            f"Your last commit differs from the run's seed in {named}, so read the diff and test it."
+        )
+    data = {"branch": branch, "commit": commit, "repo": str(repository.root), "attempt": attempt.id}
+    return Reply("\n".join(lines), data | {"files": list(changes), "differs_from_seed": moved})
+
+
+def _options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "attempt",
+        nargs="?",
+        default="best",
+        metavar="ID",
+        help="an id or its start, #SEQ or best (the default)",
+    )
+    add("--branch", "-b", metavar="NAME", help="the new branch (default: coral/ID)")
+    add("--repo", metavar="FOLDER", help="your repository (default: the seed's, or else the one here)")
+    add("--into", metavar="FOLDER", help="where in it the files go (default: where the seed is)")
+
+
+COMMAND = Command(
+    "export", "Put an attempt in your own repository, as a new branch.", "local", _export, _options
+)

@@ -1,0 +1,69 @@
+"""An unattended Shepherd: an agent that has the `shepherd` commands and cannot evaluate."""
+
+from dataclasses import replace
+from typing import Any
+
+from coral_plugin.api import Agent, Ended, Profile, Strategy
+from coral_shepherd.briefs import wake_message
+from coral_shepherd.flock import Flock
+from coral_shepherd.orders import SHEPHERD, unread
+
+
+def profile_for(plan: Any) -> Profile:
+    first: Profile = plan.profiles[0]
+    model = replace(first.model, name=plan.settings.shepherd.model or first.model.name)
+    return replace(first, model=model, persona="")
+
+
+class LeadAgent:
+    """Between turns it gives up its seat and costs nothing. It is woken when there is something to decide."""
+
+    def __init__(self, strategy: Strategy, flock: Flock) -> None:
+        self._run, self._flock = strategy.run, flock
+        self.lost = ""
+        """Why it cannot lead any more."""
+        self._is_seated = self._has_led = False
+        self._idle_turns = 0
+        self._mark = self._progress()
+
+    def _progress(self) -> tuple[int, int]:
+        """Spawns, and summaries read."""
+        return len(self._flock.orders), len(self._flock.returns) - len(unread(self._run.stored, SHEPHERD))
+
+    def tend(self) -> None:
+        run = self._run
+        if self._is_seated or (self._has_led and self._flock.open and not unread(run.stored, SHEPHERD)):
+            return
+        if self._idle_turns >= run.settings.health.max_failures:
+            self.lost = f"it ended {self._idle_turns} turns in a row without spawning or reading a summary"
+            run.team.update(SHEPHERD, state="failed", error=self.lost)
+            return
+        run.team.seat(SHEPHERD, profile_for(run.plan), role=SHEPHERD)
+        if self._has_led or self._flock.orders:
+            run.record.queue_message(SHEPHERD, "message", wake_message())
+        self._is_seated = self._has_led = True
+        run.team.launch(SHEPHERD)
+
+    def carry_on(self, ended: Ended) -> bool:
+        """A turn that got nowhere and failed is left to the team's back-off, which in the end gives it up."""
+        before, self._mark = self._mark, self._progress()
+        if self._run.ending or ended.outcome == "fatal":
+            return True
+        if self._mark != before:
+            self._idle_turns = 0
+        elif ended.outcome == "finished":
+            self._idle_turns += 1
+        else:
+            return True
+        return False
+
+    def left(self, agent: Agent) -> None:
+        self._is_seated = False
+        if agent.state == "failed":
+            self.lost = agent.error
+        else:
+            self._run.team.update(SHEPHERD, state="waiting")
+
+    def close(self) -> None:
+        if self._has_led and not self._is_seated and not self.lost:
+            self._run.team.update(SHEPHERD, state="stopped")

@@ -1,0 +1,189 @@
+"""The Shepherd strategy. Whoever leads has the judgement; this holds the budget, the branches and the scores."""
+
+from argparse import Namespace
+from typing import Any
+
+from coral_plugin.api import Access, Agent, Attempt, Command, CoralError, Ended, Labeller, Strategy
+from coral_shepherd import briefs, policy
+from coral_shepherd.actions import DONE, SHEPHERD_COMMAND
+from coral_shepherd.findings import FINDINGS
+from coral_shepherd.flock import REFERENCES, Flock
+from coral_shepherd.lead_agent import LeadAgent, profile_for
+from coral_shepherd.orders import OPTIMIZER, SHEPHERD, Order
+from coral_shepherd.overview import status
+from coral_shepherd.waiting import Waiting
+
+_FOR_SEARCHERS = ("eval", "wait", "test", "log", "show", "diff", "checkout", "revert")
+_FOR_THE_SHEPHERD = ("log", "show", "diff")
+_MOST_REFUSALS = 3
+
+
+def _led_by(plan: Any) -> str:
+    if (chosen := plan.settings.shepherd.led_by) != "auto":
+        return str(chosen)
+    runtime = plan.runtime(plan.profiles[0])
+    # An ACP program brings a model of its own.
+    return "agent" if runtime.uses_model or runtime.name == "acp" else "policy"
+
+
+class ShepherdStrategy(Strategy):
+    name = "shepherd"
+    default_heartbeats = ()
+    takes_guests = False
+    kept_files = (FINDINGS,)
+
+    def __init__(self, run: Any) -> None:
+        super().__init__(run)
+        self.flock = Flock(self)
+        self.waiting = Waiting(self, self.flock)
+        self._labeller = Labeller(run)
+        self._led_by = _led_by(run.plan)
+        self._lead = LeadAgent(self, self.flock)
+        self._refusals: dict[str, int] = {}
+
+    @classmethod
+    def check(cls, plan: Any) -> None:
+        plan.check([*plan.profiles, *([profile_for(plan)] if _led_by(plan) == "agent" else [])])
+        Labeller.check(plan)
+
+    def start(self) -> None:
+        self._labeller.start()
+        self.advance()
+
+    def advance(self) -> None:
+        """Do whatever has become possible. Every change of state comes through here."""
+        run, flock = self.run, self.flock
+        if run.closed:
+            return
+        flock.collect()
+        if self._led_by != "user" and not run.ending and run.budget.evaluations_left:
+            self._lead_unattended()
+        flock.fill_seats()
+        self.waiting.wake()
+
+    def is_stuck(self) -> bool:
+        """With nobody watching, agents that never evaluate would be paid for without end."""
+        return self._led_by != "user" and self.flock.barren >= self.run.settings.health.max_failures
+
+    def _lead_unattended(self) -> None:
+        run, flock = self.run, self.flock
+        if self.is_stuck() or not flock.budget_left:
+            return None if flock.open else self._conclude()
+        if self._led_by == "agent" and not self._lead.lost:
+            self._lead.tend()
+        if self._led_by == "agent" and self._lead.lost:
+            run.tell(f"The Shepherd is lost, so the plain policy leads from here: {self._lead.lost}")
+            self._led_by = "policy"
+        if self._led_by == "policy":
+            policy.allocate(self, flock)
+
+    def _conclude(self) -> None:
+        run, flock = self.run, self.flock
+        if not self.is_stuck() and run.record.submitted_count():
+            run.finish(
+                "finished",
+                f"all {len(flock.orders)} search agents have returned (shepherd.budget)",
+                drain=True,
+            )
+            return
+        last = list(flock.returns.values())[-1]
+        words = run.team.agent(last.agent).error or last.summary or "nothing"
+        run.finish("failed", f"search agents keep returning with no evaluation. {last.agent} said: {words}")
+
+    def access(self, agent: Agent) -> Access:
+        sees_all = agent.role == SHEPHERD
+        return Access(attempts=sees_all, attempt_files=False, notes=False, skills=False)
+
+    def commands(self, agent: Agent | None) -> list[Command]:
+        usual = super().commands(agent)
+        if agent is None:
+            return [*usual, SHEPHERD_COMMAND]
+        names, own = (
+            (_FOR_THE_SHEPHERD, SHEPHERD_COMMAND) if agent.role == SHEPHERD else (_FOR_SEARCHERS, DONE)
+        )
+        return [*(command for command in usual if command.name in names), own]
+
+    def can_fork(self, order: Order) -> bool:
+        return bool(order.forks) and self.runtime(self.flock.profile(order)).can_fork
+
+    def _can_reply(self, agent: Agent) -> bool:
+        return self.runtime(self.run.team.profile(agent.name)).launches
+
+    def instructions(self, agent: Agent) -> str:
+        values, record = self.prompt_values(agent), self.run.record
+        if agent.role == SHEPHERD:
+            return briefs.brief("shepherd", SHEPHERD, **values)
+        order = self.flock.orders[agent.name]
+        forked = self.flock.returns.get(order.forks or "")
+        return briefs.brief(
+            "searcher",
+            agent.role,
+            **values,
+            order=order,
+            origin=record.attempt(agent.extra["origin"]),
+            references=[record.attempt(reference) for reference in agent.extra["references"]],
+            references_folder=REFERENCES,
+            forks_conversation=self.can_fork(order),
+            parent_summary=forked and forked.summary,
+            can_reply=self._can_reply(agent),
+        )
+
+    def opening(self, agent: Agent) -> str:
+        if agent.role != SHEPHERD:
+            return ""
+        return status(self.run.stored, Namespace(agent=None, all=False), SHEPHERD).text
+
+    def evaluations_left(self, agent: Agent) -> int:
+        left = self.run.budget.evaluations_left
+        return left if agent.role == SHEPHERD else min(left, self.flock.evaluations_left(agent.name))
+
+    def submitting(self, agent: Agent, options: Namespace) -> dict[str, Any]:
+        if not self.flock.evaluations_left(agent.name):
+            self._refusals[agent.name] = self._refusals.get(agent.name, 0) + 1
+            if self._refusals[agent.name] == _MOST_REFUSALS:
+                self.run.loop.call_soon(self.run.team.dismiss, agent.name)
+            raise CoralError(briefs.closing_advice(self._can_reply(agent)))
+        if not self._labeller.bench.trusts:
+            return {"role": agent.role}
+        # With no verifier to name ideas, each Explorer's counts as a direction, which its Optimizers continue.
+        origin = self.run.record.attempt(agent.extra["origin"])
+        inherited = origin.extra.get("direction") if agent.role == OPTIMIZER else None
+        return {"role": agent.role, "direction": inherited or agent.name}
+
+    def graded(self, attempt: Attempt) -> None:
+        self._labeller.graded(attempt)
+        self.flock.limit_closing(attempt.agent)
+        if attempt.agent not in self.flock.at_work():
+            self.run.loop.call_soon(self.advance)
+
+    def after_evaluation(self, agent: Agent, attempt: Attempt) -> str:
+        return "" if self.evaluations_left(agent) else briefs.closing_advice(self._can_reply(agent))
+
+    def carry_on(self, agent: Agent, ended: Ended) -> bool:
+        if agent.role == SHEPHERD:
+            self.waiting.settle(SHEPHERD)
+            return self._lead.carry_on(ended)
+        # One that the run's end cut short has no last words, and a resume takes it up again.
+        is_over = ended.outcome == "finished" and bool(ended.message or not self.run.ending)
+        if is_over or (ended.outcome != "finished" and not self.flock.evaluations_left(agent.name)):
+            self.flock.keep_summary(agent.name, ended.message if is_over else "")
+            return False
+        return True
+
+    def left(self, agent: Agent) -> None:
+        if agent.role == SHEPHERD:
+            self._lead.left(agent)
+        self.run.loop.call_soon(self.advance)
+
+    def idle(self) -> None:
+        self.advance()
+
+    def busy(self) -> bool:
+        return self._labeller.busy()
+
+    def close(self) -> None:
+        self._labeller.close()
+        self._lead.close()
+        self.flock.collect()
+        self.waiting.settle(None)
+        self.waiting.wake(everyone=True)

@@ -1,0 +1,66 @@
+"""`coral shepherd wait`. A summary stays unread until its reader has taken a reply that holds it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from coral_plugin.api import Strategy
+from coral_shepherd.flock import Flock
+from coral_shepherd.orders import reading_key, unread
+from coral_shepherd.overview import summaries
+
+_MOST_IN_TEXT = 8
+"""An agent's shell cuts long output in the middle, and what it cut would count as read."""
+_TAKEN_WITHIN_SECONDS = 1.0
+
+
+@dataclass(eq=False)
+class _Waiter:
+    call: Any
+    for_all: bool
+
+
+class Waiting:
+    def __init__(self, strategy: Strategy, flock: Flock) -> None:
+        self._run, self._flock = strategy.run, flock
+        self._waiters: list[_Waiter] = []
+
+    def add(self, call: Any, seconds: float, for_all: bool) -> None:
+        self.settle(call.sender)
+        self._waiters.append(waiter := _Waiter(call, for_all))
+        self._run.loop.call_later(min(seconds, call.wait or seconds), self._answer, waiter)
+        self.wake()
+
+    def wake(self, *, everyone: bool = False) -> None:
+        for waiter in list(self._waiters):
+            has_news = not waiter.for_all and unread(self._run.stored, waiter.call.sender)
+            if everyone or has_news or not self._flock.open:
+                self._answer(waiter)
+
+    def _answer(self, waiter: _Waiter) -> None:
+        if waiter not in self._waiters:
+            return
+        self._waiters.remove(waiter)
+        run, call = self._run, waiter.call
+        news = unread(run.stored, call.sender)
+        given = news if call.as_json else news[:_MOST_IN_TEXT]
+        call.answer(summaries(run.stored, given, len(news) - len(given), run.ending))
+        if given:
+            place = self._place(call.sender)
+            run.record.put(
+                reading_key(call.sender), place | {"sent": place["sent"] | {call.request: given[-1].fact}}
+            )
+            run.loop.call_later(_TAKEN_WITHIN_SECONDS, self.settle, call.sender)
+
+    def _place(self, reader: str | None) -> dict[str, Any]:
+        return dict(self._run.record.get(reading_key(reader), {"through": 0, "sent": {}}))
+
+    def settle(self, reader: str | None) -> None:
+        """Count as read whatever was in the replies that have been taken from the mailbox."""
+        place = self._place(reader)
+        taken = [
+            last for request, last in place["sent"].items() if not self._run.post.is_unread(reader, request)
+        ]
+        if taken:
+            through = max(place["through"], *taken)
+            sent = {request: last for request, last in place["sent"].items() if last > through}
+            self._run.record.put(reading_key(reader), {"through": through, "sent": sent})
