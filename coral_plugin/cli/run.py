@@ -11,6 +11,7 @@ from coral_plugin.cli.progress import watcher_for
 from coral_plugin.cli.run_options import add_adjustable_options, add_run_options, overrides_from, request_from
 from coral_plugin.core.commands import Command, Parser, Reply, whole_number
 from coral_plugin.evolve import launch
+from coral_plugin.evolve.audit import latest_finding, verdict
 from coral_plugin.store.layout import RunFolder, find_run
 from coral_plugin.store.run import StoredRun
 from coral_plugin.supervisor.supervisor import Ending
@@ -32,7 +33,8 @@ def _close(ending: Ending, folder: RunFolder, *, as_json: bool) -> int:
             budget_line(status),
             best_line(status),
         ]
-        lines += stored.record.get("closing_notes", [])
+        if (winner := stored.record.best()) and (finding := latest_finding(stored, winner)):
+            lines.append(verdict(finding))
     place = _short(folder.path)
     if all(agent["runtime"] == "tuner" for agent in status["agents"]):
         lines.append(NO_MODEL)

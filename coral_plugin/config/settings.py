@@ -21,6 +21,12 @@ Paths = Annotated[
 ]
 
 
+def _existing(path: str) -> str:
+    if not os.path.exists(full := os.path.abspath(os.path.expanduser(path))):
+        raise ValueError("there is no such file or folder")
+    return full
+
+
 class Member(Section):
     """One kind of agent in a mixed team. What it leaves out comes from the run's settings."""
 
@@ -53,7 +59,7 @@ class GraderSettings(Section):
     args: dict[str, Any] = Field(default_factory=dict)
     deterministic: bool | None = None
     repeats: Count = 1
-    held_out: str | None = None
+    held_out: Annotated[str, AfterValidator(_existing)] | None = None
     test_command: str | None = None
     resources: dict[str, float] = Field(default_factory=dict)
 

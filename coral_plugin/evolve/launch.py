@@ -8,12 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coral_plugin.core.errors import UserError
+from coral_plugin.core.errors import CoralError, UserError
 from coral_plugin.core.records import File, Tree
 from coral_plugin.core.text import one_line
+from coral_plugin.evolve.audit import audit, held_out_grader, latest_finding, remember
 from coral_plugin.evolve.checkpoints import Exporter, inherited_files, read_checkpoint
 from coral_plugin.evolve.planning import (
     Request,
+    check_grader_unchanged,
     check_plan,
     grader_digest,
     plan_for,
@@ -70,6 +72,8 @@ def start(request: Request, watcher: Observer) -> tuple[Ending, RunFolder]:
     for warning in (*project.warnings, *config.warnings(), *_notices(plan)):
         watcher.told(warning)
     with _logging(folder, request), _new_run(plan, folder, seed, hub_files) as (record, code, executor):
+        if not plan.task.grader.built_in:
+            record.put("seed_path", str(project.seed.resolve()))
         return _supervise(plan, folder, record, code, executor, watcher), folder
 
 
@@ -86,11 +90,7 @@ def resume(
         if more is not None:
             overrides = overrides | {"iterations": run.record.submitted_count() + more}
         plan = plan_to_resume(run, overrides)
-        if not plan.task.grader.built_in and run.record.get("grader_digest") != grader_digest(plan.task):
-            raise UserError(
-                f"{plan.task.grader.path} has changed, so new scores could not be ranked with the old. Put it back, "
-                "or start a new run from this one's best with --checkpoint and another --output."
-            )
+        check_grader_unchanged(plan, run)
     check_plan(plan)
     with opening.sole_writer(folder) as (record, code), _logging(folder, Request()):
         for notice in _notices(plan):
@@ -212,7 +212,23 @@ def _supervise(
 ) -> Ending:
     supervisor = Supervisor(plan, folder, record, code, executor)
     supervisor.observers += [Exporter(), _Upkeeper(), watcher]
-    return supervisor.run(said)
+    ending = supervisor.run(said)
+    max_time = plan.settings.max_time
+    if ending.state == "finished" and (max_time is None or supervisor.budget.elapsed < max_time):
+        _audit_best(plan, supervisor.stored, record, watcher)
+    return ending
+
+
+def _audit_best(plan: Plan, run: StoredRun, record: RecordWriter, watcher: Observer) -> None:
+    """Where the user has said that the grader is noisy, or has one that agents never saw."""
+    best, repeats = record.best(), plan.settings.grader.repeats
+    if not best or not best.seq or latest_finding(run, best) or (repeats == 1 and not held_out_grader(plan)):
+        return
+    watcher.told("Checking that the best holds up. Ctrl-C skips this.")
+    try:
+        remember(record, best, audit(plan, run, [best], repeats if repeats > 1 else 0)[0])
+    except (CoralError, KeyboardInterrupt) as error:
+        watcher.told(f"The best was not checked, so run `coral audit`. {error}")
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from coral_plugin.config.project import Project
+from coral_plugin.config.project import Project, copies_of
 from coral_plugin.config.section import checked
 from coral_plugin.config.settings import Settings
 from coral_plugin.config.yaml_file import merged
@@ -154,6 +154,14 @@ def grader_digest(task: Task) -> str:
     return hashlib.sha256(Path(task.grader.path).read_bytes()).hexdigest()
 
 
+def check_grader_unchanged(plan: Plan, run: StoredRun) -> None:
+    if not plan.task.grader.built_in and run.record.get("grader_digest") != grader_digest(plan.task):
+        raise UserError(
+            f"{plan.task.grader.path} has changed, so new scores could not be ranked with the old. Put it "
+            "back, or start a new run from this one's best with --checkpoint and another --output."
+        )
+
+
 def _plan(
     task: Task, settings: Settings, config: ConfigFile, plugins: Plugins, theirs: dict[str, Any]
 ) -> Plan:
@@ -165,7 +173,8 @@ def _plan(
         folder.parent if folder.parent.name == "coral_graders" else folder
         for folder in plugins.tasks().values()
     }
-    hidden = tuple(str(path) for path in (*sorted(homes), config.path, *logins()) if path)
+    held_out = copies_of(Path(settings.grader.held_out)) if settings.grader.held_out else []
+    hidden = tuple(str(path) for path in (*sorted(homes), config.path, *logins(), *held_out) if path)
     return Plan(task, settings, profiles, plugins, hidden, theirs)
 
 

@@ -62,6 +62,9 @@ def _profile(
     elif ("api" if runtime.name in _OPENAI_CLIENTS else runtime.name) != configured:
         # The config's endpoint and key belong to another kind of client, and must not be sent to this one's.
         model = Model(name=model.name if named else flags.primary_model, api_base=flags.api_base)
+    elif runtime.name == "claude-code":
+        # OpenEvolve's own provider ignores these too, so a config may keep them for its other models.
+        model = replace(model, api_base=flags.api_base, api_key=None, key_variable=None)
     return Profile(runtime.name, _with_endpoint(model, member, runtime.name), member.persona, command)
 
 

@@ -50,13 +50,6 @@ class Checker:
         passed = {name: os.environ[name] for name in self._brief.passed_env if name in os.environ}
         return environment.minimal() | passed
 
-    def offers(self) -> frozenset[str]:
-        """The optional modes that the grader has of its own."""
-        own = type(self._grader)
-        return frozenset(
-            mode for mode in ("test", "held_out") if getattr(own, mode) is not getattr(RunThenCheck, mode)
-        )
-
     def grade(self, job: Job) -> Grade:
         scratch = Path(tempfile.mkdtemp(prefix="", dir=self._scratch))
         try:
@@ -93,7 +86,9 @@ class Checker:
 
     def _verdict(self, job: Job, candidate: Candidate) -> Grade:
         try:
-            if job.mode == "test" and (self._brief.test_command or "test" not in self.offers()):
+            if job.mode == "test" and (
+                self._brief.test_command or type(self._grader).test is RunThenCheck.test
+            ):
                 return self._plain_test(candidate)
             return _scored(getattr(self._grader, job.mode)(candidate))
         except CandidateFailure as failure:
@@ -102,7 +97,7 @@ class Checker:
             if isinstance(error, SetupError) or getattr(error, "errno", None) in _MACHINE_FAULTS:
                 raise
             # An answer of a shape that the grader did not expect. The traceback would show its source.
-            traceback.print_exc()
+            print(printable(traceback.format_exc()), file=sys.stderr)
             words = quote_candidate(f"{type(error).__name__}: {error}", source="Grader")
             return Grade("invalid", feedback=f"The grader could not check this result.\n{words}")
 

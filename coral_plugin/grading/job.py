@@ -1,5 +1,6 @@
 """What a grading worker is told."""
 
+import site
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -41,6 +42,7 @@ def brief_for(
 ) -> Brief:
     """`records` are run folders, which no candidate may touch. `hidden` adds to what agents cannot read."""
     grader, limits, allow = task.grader, settings.limits, settings.allow
+    held_out = [settings.grader.held_out] if settings.grader.held_out else []
     isolated = grader.kind == "run-then-check"
     policy = Policy(
         network=allow.network or not isolated,
@@ -53,8 +55,10 @@ def brief_for(
         policy = policy.hiding([*grader.hidden, *settings.hide, *hidden]).reading(grader.public)
     else:
         # The user's own code keeps its reach, but cannot rewrite itself or us for the next candidate.
-        policy = policy.writing(["/"]).reading([grader.path, Path(__file__).parents[1]])
-    policy = policy.reading(allow.read).writing(allow.write).hiding([scratch_root(), *records])
+        policy = policy.writing(["/"]).reading(
+            [grader.path, Path(__file__).parents[1], *site.getsitepackages()]
+        )
+    policy = policy.reading(allow.read).writing(allow.write).hiding([scratch_root(), *records, *held_out])
     return Brief(
         task,
         policy,

@@ -93,4 +93,6 @@ def _work(order: dict[str, Any], stdin: int, stdout: int, stderr: int, channel: 
 
 
 if __name__ == "__main__":
-    main()
+    # The checker may have given up while we were warming.
+    with contextlib.suppress(ConnectionError):
+        main()

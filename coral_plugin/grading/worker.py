@@ -33,7 +33,6 @@ class Worker:
         self._brief = brief
         self._process: subprocess.Popen[bytes] | None = None
         self._cancelled = False
-        self.offers: frozenset[str] = frozenset()
 
     def grade(self, job: Job) -> Grade:
         """Raises CoralError when the fault is ours or the grader's, never the candidate's."""
@@ -78,7 +77,7 @@ class Worker:
         if self._cancelled:
             self._process.kill()
         self._connection.send(self._brief)
-        self.offers = self._receive()
+        self._receive()
 
     def _ask(self, job: Job) -> Grade:
         allowed = time_allowed(self._brief.task.grader)
@@ -132,7 +131,7 @@ def _serve(connection: Connection, scratch: Path) -> None:
         cause = one_line("".join(traceback.format_exception_only(error)), 400)
         return connection.send(SetupError(f"The grader {brief.task.grader.path} failed to load: {cause}"))
     threading.Thread(target=_leave_with_parent, args=(os.getppid(), scratch), daemon=True).start()
-    connection.send(checker.offers())
+    connection.send(None)
     with contextlib.closing(checker):
         while True:
             job = connection.recv()

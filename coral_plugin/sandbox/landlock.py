@@ -1,4 +1,4 @@
-"""Landlock, which lets any process give up access to files, TCP and signals."""
+"""Landlock, which lets any process give up access to files, the network and signals."""
 
 import contextlib
 import functools
@@ -12,12 +12,15 @@ from coral_plugin.sandbox.policy import Access, is_inside
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _TRUNCATE = 1 << 14
-_FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE
-_TCP_BIND_AND_CONNECT = 0b11
+_CONNECT_TO_SOCKET_FILE = 1 << 16
+_FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _CONNECT_TO_SOCKET_FILE
+_TCP, _UDP = 0b0011, 0b1100
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
 
 NETWORK_ABI = 4
 SIGNALS_ABI = 6
+_SOCKET_FILES_ABI = 9
+_UDP_ABI = 10
 
 
 @functools.cache
@@ -35,17 +38,19 @@ def restrict(rules: dict[str, Access], *, network: bool, own_signals: bool = Tru
     """With `own_signals`, only processes started from here on can be signalled."""
     level = abi()
     everything = (1 << {1: 13, 2: 14}.get(level, 15)) - 1
+    if level >= _SOCKET_FILES_ABI and not network:
+        everything |= _CONNECT_TO_SOCKET_FILE
     # Listing stays allowed everywhere, since imports list the folders that lead to a hidden one.
     rights = {
         Access.NONE: _READ_DIR,
         Access.READ: _EXECUTE | _READ_FILE | _READ_DIR,
         Access.WRITE: everything,
     }
-    tcp = _TCP_BIND_AND_CONNECT if level >= NETWORK_ABI and not network else 0
+    ports = 0 if network else _TCP * (level >= NETWORK_ABI) | _UDP * (level >= _UDP_ABI)
     scopes = (
         _SCOPE_SIGNALS * own_signals | _SCOPE_ABSTRACT_SOCKETS * (not network) if level >= SIGNALS_ABI else 0
     )
-    attributes = struct.pack("QQQ", everything, tcp, scopes)
+    attributes = struct.pack("QQQ", everything, ports, scopes)
     ruleset = linux.call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
     try:
         for path, access in grants(rules):

@@ -5,9 +5,12 @@ import os
 import shutil
 import stat
 import tempfile
+import time
 from pathlib import Path
 
 from coral_plugin.core.errors import UserError
+
+_ABANDONED_SECONDS = 86_400
 
 
 def scratch_root() -> Path:
@@ -21,7 +24,18 @@ def scratch_root() -> Path:
 
 
 def new_scratch() -> Path:
-    return Path(tempfile.mkdtemp(prefix="", dir=scratch_root()))
+    return Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratch_root()))
+
+
+def remove_abandoned_scratch() -> None:
+    """What a killed process left. The age guards a live one that shares this folder from another container."""
+    import psutil
+
+    for folder in scratch_root().glob("[0-9]*-*"):
+        with contextlib.suppress(OSError, ValueError):
+            is_old = time.time() - folder.stat().st_mtime > _ABANDONED_SECONDS
+            if is_old and not psutil.pid_exists(int(folder.name.partition("-")[0])):
+                remove_tree(folder)
 
 
 def remove_tree(folder: Path) -> None:

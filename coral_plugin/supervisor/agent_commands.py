@@ -12,7 +12,7 @@ from coral_plugin.core.records import Attempt, File
 from coral_plugin.core.text import one_line, printable, table
 from coral_plugin.store import knowledge, untrusted
 from coral_plugin.supervisor.calls import Call
-from coral_plugin.supervisor.inbox import BUILT_IN, SAID
+from coral_plugin.supervisor.inbox import BUILT_IN, RETRIEVED, SAID
 from coral_plugin.supervisor.submissions import EVAL, TEST, WAIT
 from coral_plugin.views import attempts
 from coral_plugin.views import knowledge as knowledge_views
@@ -114,7 +114,7 @@ def _heartbeat(call: Call, options: Namespace) -> Reply:
 def _chosen_heartbeat(call: Call, options: Namespace) -> Heartbeat:
     if not options.every:
         raise UserError("Say how often with --every N, where N is 1 or more.")
-    if len(options.prompt) > _LONGEST_PROMPT or options.name in (SAID, "retrieve"):
+    if len(options.prompt) > _LONGEST_PROMPT or options.name in (SAID, RETRIEVED):
         raise UserError(
             f"A heartbeat needs a name of its own and a prompt of at most {_LONGEST_PROMPT:,} characters."
         )

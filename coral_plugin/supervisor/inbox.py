@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 RESULT = ":result"
 """Stands in the queue for a result that the agent has not read."""
 SAID = "message"
+RETRIEVED = "retrieve"
 BUILT_IN = {heartbeat.name: heartbeat for heartbeat in DEFAULTS}
 MAX_HEARTBEATS = 20
 _RUN_WIDE = "heartbeats"

@@ -17,6 +17,8 @@ from coral_plugin.core.scores import merit
 from coral_plugin.core.text import one_line
 from coral_plugin.grading.job import Job, brief_for
 from coral_plugin.grading.pool import Executor, LocalPool, default_size
+from coral_plugin.sandbox import strays
+from coral_plugin.sandbox.scratch import remove_abandoned_scratch
 from coral_plugin.store import untrusted, workspace
 from coral_plugin.store.code import Code
 from coral_plugin.store.layout import RunFolder
@@ -45,7 +47,9 @@ def sole_writer(folder: RunFolder) -> Iterator[tuple[RecordWriter, Code]]:
         fcntl.flock(presence, fcntl.LOCK_SH)
         for stale in folder.owner_mail.glob(f"*{mailbox.REQUEST}"):
             stale.unlink()
+        remove_abandoned_scratch()
         with (
+            strays.marking(folder.path),
             contextlib.closing(RecordWriter.create(folder.record)) as record,
             contextlib.closing(Code.create(folder.code)) as code,
         ):

@@ -9,6 +9,7 @@ from coral_plugin.core.models import Profile
 from coral_plugin.core.records import Agent
 from coral_plugin.core.text import one_line, suggestion
 from coral_plugin.supervisor.calls import Call
+from coral_plugin.supervisor.launching import briefing
 
 
 def _stop(call: Call, _: Namespace) -> Reply:
@@ -46,7 +47,7 @@ def _join(call: Call, options: Namespace) -> Reply:
         raise UserError(f"{agent.name} is launched by the run. Leave out --agent to get a seat of your own.")
     agent = run.team.update(agent.name, state="working", extra=agent.extra | {"joined": True})
     workspace = run.folder.workspace(agent.name)
-    instructions = f"{run.strategy.instructions(agent)}\n\n{run.team.briefing(agent.name)}"
+    instructions = f"{run.strategy.instructions(agent)}\n\n{briefing(run, agent)}"
     text = (
         f"You are {agent.name}. Run every `coral` command from your workspace:\n\n"
         f"    cd {shlex.quote(str(workspace))}\n\n{instructions}"

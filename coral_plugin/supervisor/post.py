@@ -127,7 +127,7 @@ class PostOffice:
             self._collect(sender)
         return [sender for sender, box in self._boxes.items() if not box.is_in_place() and sender]
 
-    def is_unread(self, sender: str, request: str) -> bool:
+    def is_unread(self, sender: str | None, request: str) -> bool:
         return sender not in self._boxes or self._boxes[sender].has_reply(request)
 
     def is_waiting(self, sender: str) -> bool:

@@ -27,6 +27,8 @@ class Strategy:
     default_heartbeats: ClassVar[tuple[Heartbeat, ...]] = DEFAULTS
     takes_guests: ClassVar[bool] = True
     """Whether `coral join` may add a seat."""
+    kept_files: ClassVar[tuple[str, ...]] = ()
+    """Files that a checkout leaves as they are."""
 
     def __init__(self, run: "Supervisor") -> None:
         self.run = run
@@ -71,6 +73,10 @@ class Strategy:
             "team_size": len(run.plan.profiles),
             "settings": run.settings,
         }
+
+    def evaluations_left(self, agent: Agent) -> int:
+        """How many more this agent may make."""
+        return self.run.budget.evaluations_left
 
     def opening(self, agent: Agent) -> str:
         """What to add to the first prompt of a conversation."""

@@ -49,6 +49,7 @@ def _eval(call: Call, options: Namespace) -> None:
     sources = [
         call.viewer.attempt(name).id for names in options.inspired_by for name in names.split(",") if name
     ]
+    sources += agent.extra.get("references", [])
     extra = run.strategy.submitting(agent, options)
     attempt = run.evaluations.submit(
         agent.name,
@@ -102,7 +103,7 @@ def _answer_with_result(call: Call, attempt: Attempt, remark: str) -> None:
     heartbeats = [
         {"name": message.name, "prompt": message.prompt} for message in messages if message.name != RESULT
     ]
-    left = 0 if run.ending else run.budget.evaluations_left
+    left = 0 if run.ending else run.strategy.evaluations_left(agent)
     standing = [f"Your best: {format_score(agent.best)}."]
     if (
         call.viewer.access.attempts
@@ -111,9 +112,7 @@ def _answer_with_result(call: Call, attempt: Attempt, remark: str) -> None:
     ):
         standing.append(f"The run's best: {format_score(leader.score)} ({leader.short_id}, {leader.agent}).")
     standing.append(
-        f"Evaluations left in the run: {left}."
-        if left
-        else "No evaluations are left: write any last note, then stop."
+        f"Evaluations left: {left}." if left else "No evaluations are left: write any last note, then stop."
     )
     advice = run.strategy.after_evaluation(agent, attempt)
     lines = [headline(attempt), remark, outcome(attempt), " ".join(standing), advice]

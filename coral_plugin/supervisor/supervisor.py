@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 import signal
 import threading
 import time
@@ -32,6 +33,7 @@ from coral_plugin.supervisor.workspaces import Workspaces
 
 log = logging.getLogger(__name__)
 
+_RESERVE_BYTES = 1 << 20
 _TICK_SECONDS = 1.0
 _SAVE_SECONDS = 10.0
 _LAST_GRADINGS_SECONDS = 2.0
@@ -75,6 +77,8 @@ class Supervisor:
         self.testing: set[str] = set()
         self._agents_until = self._gradings_until = float("inf")
         self._saved = 0.0
+        # Given up on a fault, so that even a full disk has room to record how the run ended.
+        self._reserve = folder.private / "reserve"
 
         self.stored = StoredRun(folder, record, code)
         self.hub = Hub(folder.hub, record, code)
@@ -103,6 +107,7 @@ class Supervisor:
         return self.ending
 
     def _start(self, said: str) -> None:
+        self._reserve.write_bytes(os.urandom(_RESERVE_BYTES))
         self._save_progress()
         self.hub.repair()
         self.post.open(None)
@@ -165,6 +170,7 @@ class Supervisor:
 
     def _fault(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         error = context.get("exception") or RuntimeError(context["message"])
+        self._reserve.unlink(missing_ok=True)
         log.error("The run cannot go on", exc_info=error)
         reason = str(error).rstrip(".") if isinstance(error, CoralError) else describe_fault(error)
         self.finish("failed", reason)
@@ -178,6 +184,7 @@ class Supervisor:
     def _close(self) -> None:
         """Each step runs even if another fails, as on a full disk."""
         self.closed = True
+        self._reserve.unlink(missing_ok=True)
         self.team.wind_down(gently=False)
         steps: list[Callable[[], Any]] = [self.strategy.close, self.executor.close, self.team.vacate]
         steps.append(lambda: self.hub.snapshot(force=True, author=self.team.only_agent()))

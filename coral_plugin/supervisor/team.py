@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import time
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -13,13 +12,13 @@ from coral_plugin.core.health import restart_delay
 from coral_plugin.core.models import Profile
 from coral_plugin.core.records import Agent, Attempt, Usage
 from coral_plugin.core.text import clip, printable
-from coral_plugin.runtimes.base import Ended, Fork, Launch, Runtime
+from coral_plugin.runtimes.base import Ended, Runtime
 from coral_plugin.sandbox.scratch import new_scratch
 from coral_plugin.store import transcript
 from coral_plugin.supervisor.faults import is_machine_fault
-from coral_plugin.supervisor.inbox import RESULT, SAID
+from coral_plugin.supervisor.inbox import SAID
+from coral_plugin.supervisor.launching import launch_for
 from coral_plugin.supervisor.turn import Turn
-from coral_plugin.views.attempts import card
 
 if TYPE_CHECKING:
     from coral_plugin.supervisor.supervisor import Supervisor
@@ -146,49 +145,12 @@ class Team:
         if run.ending or not run.budget.evaluations_left:
             return self._leave(name, "stopped")
         agent, temporary = self.update(name, state="working"), new_scratch()
-        source = self._agents.get(agent.extra.get("fork") or "") if not agent.session else None
-        fork = None
-        if source and source.session and seat.runtime.can_fork and source.runtime == agent.runtime:
-            fork = Fork(source.session, run.folder.home(source.name))
-        if source and not agent.restarts:
-            run.record.add_fact("fork", name, source=source.name, conversation=bool(fork))
-        launch = Launch(
-            agent=name,
-            profile=seat.profile,
-            workspace=run.folder.workspace(name),
-            home=run.folder.home(name),
-            instructions=run.strategy.instructions(agent),
-            prompt=self.briefing(name, forked=bool(fork)),
-            env=run.workspaces.environment(agent, temporary),
-            policy=run.workspaces.policy(agent, temporary),
-            research=run.settings.research,
-            skills=run.folder.hub / "skills" if run.strategy.access(agent).skills else None,
-            seed=zlib.crc32(f"{run.settings.seed} {name} {agent.evaluations}".encode()),
-            context_tokens=run.settings.context_tokens,
-            resume=agent.session,
-            fork=fork,
-        )
+        launch = launch_for(run, agent, seat.runtime, temporary)
         self.note(name, "prompt", text=launch.prompt)
         seat.turn = Turn(
             run, name, seat.runtime.start(launch), temporary, lambda ended: self._end_turn(name, ended)
         )
         seat.turn.thread.start()
-
-    def briefing(self, name: str, *, forked: bool = False) -> str:
-        """The prompt that opens a turn: where the agent stands, and what has been said to it."""
-        run, agent = self._run, self._agents[name]
-        latest = run.record.latest(name)
-        told = [message for message in run.inbox.waiting(name) if message.name in (SAID, "retrieve", RESULT)]
-        run.inbox.delivered(name, told)
-        return prompts.render(
-            "turn",
-            opening="" if agent.session else run.strategy.opening(agent),
-            instructions=run.strategy.instructions(agent) if forked else "",
-            latest=card(latest) if latest else "",
-            pending=bool(latest and latest.status == "pending"),
-            messages=[message.prompt for message in told if message.prompt],
-            left=run.budget.evaluations_left,
-        )
 
     def _end_turn(self, name: str, ended: Ended) -> None:
         run, seat = self._run, self._seats[name]
@@ -219,13 +181,11 @@ class Team:
             idle = f"it ended {seat.failures} turns in a row without running `coral eval`. {ended.message}".strip()
             self.update(name, error=agent.error or idle)
             return self._leave(name, "failed")
-        # A conversation that fails twice running may itself be what is broken.
-        broken = ended.outcome == "failed" and seat.failures == max_failures - 1 and not has_worked
-        if (
-            self._needs_fresh_context(agent)
-            or broken
-            or (ended.outcome == "failed" and seat.failures == 2 * max_failures)
-        ):
+        # When every try has failed, the conversation itself may be what is broken.
+        broken = ended.outcome == "failed" and seat.failures == (
+            2 * max_failures if has_worked else max_failures - 1
+        )
+        if broken or self._needs_fresh_context(agent):
             run.record.add_fact("fresh", name)
             marks = {"fork": None, "fresh": (agent.evaluations, agent.cost_usd or 0.0)}
             self.update(name, session=None, extra=agent.extra | marks)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from coral_plugin.core.errors import CoralError
 from coral_plugin.runtimes.base import Ended, Event, Opened, Ran, Retrying, Said, Session, Spent
 from coral_plugin.sandbox.scratch import remove_tree
+from coral_plugin.sandbox.strays import end_strays
 
 if TYPE_CHECKING:
     from coral_plugin.supervisor.supervisor import Supervisor
@@ -59,6 +60,8 @@ class Turn:
             ended = Ended("failed", f"{type(error).__name__}: {error}")
         finally:
             self.session.stop()
+            if ended.outcome != "finished" and not self.verdict:
+                end_strays(CORAL_AGENT=self._agent)
             remove_tree(self._temporary)
             self._run.call_soon(self._ended, self.verdict or ended)
 

@@ -17,6 +17,7 @@ from coral_plugin.sandbox import environment
 from coral_plugin.sandbox.policy import Policy
 from coral_plugin.sandbox.scratch import scratch_root
 from coral_plugin.store import untrusted, workspace
+from coral_plugin.supervisor.inbox import RETRIEVED
 
 if TYPE_CHECKING:
     from coral_plugin.supervisor.supervisor import Supervisor
@@ -65,6 +66,15 @@ class Workspaces:
                 raise UserError(f"{one_line(name)} holds a key from the environment. Take it out first.")
         return tree
 
+    def get(self, name: str, path: str, limit: int = 1 << 20) -> bytes | None:
+        """One file of a workspace, or None if it is missing, too large or not a plain file."""
+        with contextlib.suppress(OSError):
+            return untrusted.read(self._run.folder.workspace(name), path, limit).content
+        return None
+
+    def put(self, name: str, path: str, content: bytes) -> None:
+        untrusted.write(self._run.folder.workspace(name), path, File(content))
+
     def checkout(self, name: str, attempt: Attempt) -> str | None:
         """Make `attempt` the agent's head. Returns the commit that keeps any edits that this overwrote."""
         run, agent, saved = self._run, self._run.team.agent(name), None
@@ -76,7 +86,12 @@ class Workspaces:
                         run.code.add_tree(edited), agent.head, name, "Edits never evaluated\n"
                     )
                     run.code.point(f"discarded/{saved}", saved)
-        workspace.restore(root, run.task.program, run.code.read(attempt.id))
+        kept = {
+            path: File(found)
+            for path in run.strategy.kept_files
+            if (found := self.get(name, path)) is not None
+        }
+        workspace.restore(root, run.task.program, run.code.read(attempt.id) | kept)
         run.team.update(name, head=attempt.id)
         return saved
 
@@ -94,7 +109,7 @@ class Workspaces:
                 return  # The agent has spoilt its own workspace, and hears of that at its next evaluation.
         inspirations = [run.record.attempt(attempt) for attempt in choice.inspirations]
         run.record.queue_message(
-            name, "retrieve", prompts.render("retrieve", parent=parent, inspirations=inspirations)
+            name, RETRIEVED, prompts.render("retrieve", parent=parent, inspirations=inspirations)
         )
 
     def policy(self, agent: Agent, temporary: Path) -> Policy:

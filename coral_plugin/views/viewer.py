@@ -19,7 +19,7 @@ class Viewer:
         agent = self.agent
         if agent is None or attempt.agent == agent.name or attempt.seq == 0:
             return True
-        given = (agent.head, agent.extra.get("origin"))
+        given = (agent.head, agent.extra.get("origin"), *agent.extra.get("references", ()))
         return attempt.id in given or (self.access.attempts and attempt.shared)
 
     def attempt(self, name: str) -> Attempt:

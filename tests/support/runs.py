@@ -20,6 +20,8 @@ from pathlib import Path
 
 import psutil
 
+from coral_plugin import mailbox
+
 BIN = Path(sys.executable).parent
 PATIENCE = 120
 
@@ -160,8 +162,6 @@ class Run:
                 process.kill()
 
     def _is_serving(self):
-        from coral_plugin import mailbox
-
         mail = self.folder / "private/mail"
         return mail.is_dir() and mailbox.is_served(str(mail))
 
@@ -188,6 +188,33 @@ class Run:
     def as_agent(self, agent, *argv, stdin=""):
         """Run `coral` in a workspace, as someone who has joined does."""
         return command("coral", *argv, cwd=self.workspace(agent), env=self.env, stdin=stdin)
+
+    def ask(self, agent, *argv, wait=None):
+        """The same through the mailbox, which saves starting a process. Gives the JSON, or the refusal."""
+        reply = mailbox.send(
+            str(self.workspace(agent) / mailbox.WORKSPACE_MAIL), [*map(str, argv), "--json"], wait
+        )
+        return (
+            json.loads(reply["stdout"])
+            if reply["stdout"]
+            else {"error": reply["stderr"], "exit": reply["status"]}
+        )
+
+    def submit(self, value, agent="agent-1", *, program="program.py", title="try", wait=None):
+        (self.workspace(agent) / program).write_text(value if isinstance(value, str) else f"X = {value!r}\n")
+        return self.ask(agent, "eval", "-m", title, wait=wait)
+
+    @contextlib.contextmanager
+    def seated(self, *arguments, agents=1):
+        """A run whose seats are the test's own, for `ask` and `submit`."""
+        with self.started(*arguments, "--runtime", "external", "--agents", agents) as process:
+            self.await_seats(process, agents)
+            yield process
+
+    def await_seats(self, process, agents=1):
+        mail = self.workspace(f"agent-{agents}") / mailbox.WORKSPACE_MAIL
+        wait_until(lambda: process.poll() is not None or (mail.is_dir() and mailbox.is_served(str(mail))))
+        assert process.poll() is None, self.output.read_text()
 
     def reports(self, agent="agent-1"):
         """What a `script` agent has passed to `report`."""
