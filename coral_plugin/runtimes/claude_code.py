@@ -29,7 +29,7 @@ from coral_plugin.runtimes.claude_login import MEND, find_login
 from coral_plugin.runtimes.claude_meter import Meter
 from coral_plugin.runtimes.claude_skills import mirror_skills
 from coral_plugin.runtimes.json_process import Invocation, Json
-from coral_plugin.runtimes.program_session import AFRESH, ProgramSession, ask_once
+from coral_plugin.runtimes.program_session import AFRESH, EARLIER, ProgramSession, ask_once
 
 # The program waits for our answer to each. PostToolBatch comes just before its next request.
 _HOOKS = ("PreToolUse", "PostToolBatch")
@@ -44,6 +44,7 @@ class ClaudeCodeSession(ProgramSession):
         self.meter = Meter()
         self._calls: dict[str, Json] = {}
         self._error = ""
+        self._opened = False
 
     def prepare(self, scratch: Path) -> Invocation:
         launch = self.launch
@@ -53,7 +54,7 @@ class ClaudeCodeSession(ProgramSession):
         self._file_policy = launch.policy.reading([scratch, self.conversations]).hiding(self._login.private)
         self._skills = scratch / "config" / "skills"
         self._mirror_skills()
-        earlier = launch.resume or (launch.fork and launch.fork.session)
+        earlier = self.earlier_session()
         self._continued = bool(earlier) and self._is_saved(str(earlier))
         self._lost = bool(earlier) and not self._continued
         self._id = launch.resume if launch.resume and self._continued else str(uuid.uuid4())
@@ -71,7 +72,6 @@ class ClaudeCodeSession(ProgramSession):
             mirror_skills(self.launch.skills, self._skills)
 
     def begin(self) -> Iterator[Event]:
-        yield Opened(self._id)
         if self._lost:
             yield AFRESH
         hooks = {name: [{"hookCallbackIds": [name], "timeout": 3600}] for name in _HOOKS}
@@ -102,6 +102,10 @@ class ClaudeCodeSession(ProgramSession):
                 self.meter.watch(event)
                 if event.get("delta", {}).get("stop_reason") == "tool_use":
                     self._ask_totals()
+            case {"type": "system", "subtype": "init"} if not self._opened:
+                self._opened = True
+                self.heard(EARLIER)
+                yield Opened(self._id)
             case {"type": "assistant", "error": str(error)}:
                 self._error = error
             case {"type": "user", "isReplay": True}:
@@ -134,8 +138,12 @@ class ClaudeCodeSession(ProgramSession):
     def _serve(self, name: str, request: Json) -> None:
         match request:
             case {"callback_id": "PreToolUse", "input": {"tool_name": tool, "tool_input": given}}:
-                decision = claude_setup.tool_decision(tool, given, self._file_policy, self.launch.workspace)
+                decision = claude_setup.before_tool(tool, given, self._file_policy, self.launch.workspace)
                 self._answer(name, {"hookSpecificOutput": {"hookEventName": "PreToolUse", **decision}})
+            case {"subtype": "can_use_tool", "tool_name": tool, "input": given}:
+                reason = claude_setup.refusal(tool, given, self._file_policy, self.launch.workspace)
+                allowed = {"behavior": "allow", "updatedInput": given}
+                self._answer(name, {"behavior": "deny", "message": reason} if reason else allowed)
             case {"callback_id": "PostToolBatch"}:
                 self._mirror_skills()
                 self._ask_totals(then_release=name)

@@ -48,6 +48,11 @@ def find_login(model: Model) -> Login:
     tokens: Json = {}
     subscription = None
     if not (cloud or settings.get("apiKeyHelper") or any(map(env.get, _KEYS))):
+        if model.api_base:
+            raise UserError(
+                f"Claude Code has no key for {model.api_base}, and a login is not sent there. "
+                "Set ANTHROPIC_API_KEY, or name the key's variable in api_key_env."
+            )
         tokens = _read(folder / ".credentials.json").get("claudeAiOauth") or {}
         if not tokens and (console_key := _read(state).get("primaryApiKey")):
             env["ANTHROPIC_API_KEY"] = console_key

@@ -59,7 +59,9 @@ def _arguments(launch: Launch, instructions: Path, tools: bool) -> list[str]:
     options = {
         "input-format": "stream-json",
         "output-format": "stream-json",
-        "permission-mode": "dontAsk",
+        # It asks us about such things as a redirect into the hub, which lies outside the workspace.
+        "permission-mode": "default",
+        "permission-prompt-tool": "stdio",
         # Our own folder. Settings in the workspace are the agent's to write, and could start programs.
         "setting-sources": "user",
         "tools": offered,
@@ -75,12 +77,9 @@ def _arguments(launch: Launch, instructions: Path, tools: bool) -> list[str]:
 
 def _settings(login: Login) -> Json:
     """The file tools run inside the program. These rules back our own check of their paths."""
-    private = [
-        re.sub(r"([][*?\\])", r"\\\1", str(path.resolve())) for path in [Path("/proc"), *login.private]
-    ]
-    denied = [
-        f"{tool}(/{path}{below})" for path in private for tool in ("Read", "Edit") for below in ("", "/**")
-    ]
+    private = [re.sub(r"([][*?\\])", r"\\\1", str(path.resolve())) for path in login.private]
+    patterns = ["/proc/*/*", *private, *(f"{path}/**" for path in private)]
+    denied = [f"{tool}(/{pattern})" for pattern in patterns for tool in ("Read", "Edit")]
     return login.settings | {
         "permissions": {"deny": denied},
         "disableAllHooks": True,
@@ -121,17 +120,23 @@ def _environment(launch: Launch, login: Login, scratch: Path, conversations: Pat
     }
 
 
-def tool_decision(tool: str, given: Json, policy: Policy, folder: Path) -> Json:
-    """The answer to a PreToolUse hook. `policy` says what the file tools may do."""
-    if tool == "Bash":
-        # With a shorter timeout of the model's choosing, CORAL_WAIT would come too late.
-        shortened = "timeout" in given and _WAITS.search(str(given.get("command")))
-        return {"updatedInput": {k: v for k, v in given.items() if k != "timeout"}} if shortened else {}
+def refusal(tool: str, given: Json, policy: Policy, folder: Path) -> str | None:
+    """Why a file tool may not do this. The shell needs no such check, since the system confines it."""
     if "file_path" not in given or not policy.enforce:
-        return {}
+        return None
     path = os.path.realpath(folder / os.path.expanduser(str(given["file_path"]).replace("\0", "")))
     rules = policy.rules()
     access = next(rules[above] for above in reversed(rules) if above == path or is_inside(path, above))
-    if access >= (Access.READ if tool == "Read" else Access.WRITE):
-        return {"permissionDecision": "allow"}
-    return {"permissionDecision": "deny", "permissionDecisionReason": f"{path}: Permission denied"}
+    return (
+        None if access >= (Access.READ if tool == "Read" else Access.WRITE) else f"{path}: Permission denied"
+    )
+
+
+def before_tool(tool: str, given: Json, policy: Policy, folder: Path) -> Json:
+    """The answer to a PreToolUse hook."""
+    if reason := refusal(tool, given, policy, folder):
+        return {"permissionDecision": "deny", "permissionDecisionReason": reason}
+    # With a shorter timeout of the model's choosing, CORAL_WAIT would come too late.
+    if tool == "Bash" and "timeout" in given and _WAITS.search(str(given.get("command"))):
+        return {"updatedInput": {name: value for name, value in given.items() if name != "timeout"}}
+    return {}

@@ -27,7 +27,7 @@ from coral_plugin.runtimes.base import (
 )
 from coral_plugin.runtimes.codex_meter import Meter
 from coral_plugin.runtimes.json_process import Invocation, Json
-from coral_plugin.runtimes.program_session import AFRESH, ProgramSession, ask_once
+from coral_plugin.runtimes.program_session import AFRESH, EARLIER, ProgramSession, ask_once
 
 _OPENERS = ("thread/start", "thread/resume", "thread/fork")
 _BUSY = ("usageLimitExceeded", "rateLimitExceeded", "serverOverloaded", "flexUnavailable")
@@ -41,6 +41,7 @@ class CodexSession(ProgramSession):
         self._thread = self._turn = self._model = self._last_words = ""
         self._meter: Meter | None = None
         self._gate: int | None = None
+        self._earlier: str | None = None
 
     def events(self) -> Iterator[Event]:
         try:
@@ -64,7 +65,11 @@ class CodexSession(ProgramSession):
     def begin(self) -> Iterator[Event]:
         client = {"name": "openevolve_coral", "version": "1"}
         self._request("initialize", clientInfo=client, capabilities={"experimentalApi": True})
-        yield from ()
+        earlier = self.earlier_session()
+        if earlier and any(path.stat().st_size for path in self.conversations.rglob(f"*{earlier}*.jsonl")):
+            self._earlier = earlier
+        elif earlier:
+            yield AFRESH
 
     def _open(self, earlier: str | None) -> None:
         launch = self.launch
@@ -103,10 +108,7 @@ class CodexSession(ProgramSession):
                 self.send({"id": name, "error": {"code": -32601, "message": "Nobody is here to answer."}})
             case {"id": name, "result": result}:
                 yield from self._answered(name, result)
-            case {"id": "thread/resume" | "thread/fork", "error": _}:
-                yield AFRESH
-                self._open(None)
-            case {"id": "initialize" | "thread/start" | "turn/start", "error": error}:
+            case {"id": name, "error": error} if name in ("initialize", *_OPENERS, "turn/start"):
                 self.ending = Ended("failed", f"Codex could not start: {error.get('message')}")
             case {"method": method, "params": params}:
                 yield from self._noticed(method, params)
@@ -117,7 +119,7 @@ class CodexSession(ProgramSession):
             self.send({"method": "initialized"})
             if launch.skills:
                 self._request("skills/extraRoots/set", extraRoots=[str(launch.skills.resolve())])
-            self._open(launch.resume or (launch.fork.session if launch.fork else None))
+            self._open(self._earlier)
         elif name in _OPENERS:
             self._thread, self._model = result["thread"]["id"], result["model"]
             self._meter = Meter(self.conversations)
@@ -134,7 +136,7 @@ class CodexSession(ProgramSession):
             case "hook/started", _ if not self.stopped and self._gate is not None:
                 os.write(self._gate, b"\n")
             case "item/completed", {"item": {"type": "userMessage"} as item}:
-                self.heard(item.get("clientId"))
+                self.heard(item.get("clientId") or EARLIER)
             case "item/completed", {"item": {"type": "agentMessage", "text": text}}:
                 self._last_words = text
                 yield Said(text)

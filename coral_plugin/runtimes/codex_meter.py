@@ -15,20 +15,17 @@ from coral_plugin.core.records import Usage
 class Meter:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._read_to: dict[Path, int] = {}
-        self.skip()
-
-    def skip(self) -> None:
-        """What is there now belongs to earlier turns, or to a fork's parent."""
-        self._read_to = {path: path.stat().st_size for path in self._folder.rglob("*.jsonl")}
+        # What is there now belongs to earlier turns, or to a fork's parent.
+        self._read_to = {path: path.stat().st_size for path in folder.rglob("*.jsonl")}
 
     def news(self, model: str) -> Iterator[Usage]:
         for path in self._folder.rglob("*.jsonl"):
+            start = self._read_to.get(path, 0)
             with path.open("rb") as file:
-                file.seek(self._read_to.get(path, 0))
-                whole_lines = file.read().rpartition(b"\n")
-            self._read_to[path] = self._read_to.get(path, 0) + len(whole_lines[0]) + len(whole_lines[1])
-            for line in whole_lines[0].split(b"\n"):
+                file.seek(start)
+                lines, newline, _ = file.read().rpartition(b"\n")
+            self._read_to[path] = start + len(lines) + len(newline)
+            for line in lines.split(b"\n"):
                 if b"token_usage_record" in line and (usage := _usage(line, model)):
                     yield usage
 

@@ -3,6 +3,7 @@
 Each turn gets a new settings folder outside the run folder, so the program's logs and caches never reach it.
 """
 
+import contextlib
 import json
 import os
 import shutil
@@ -11,6 +12,7 @@ import uuid
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import ClassVar
 
@@ -25,6 +27,8 @@ from coral_plugin.sandbox.policy import Policy
 from coral_plugin.sandbox.scratch import new_scratch, remove_tree, scratch_root
 
 AFRESH = Retrying("The earlier conversation cannot be read, so this one starts afresh.")
+EARLIER = "earlier"
+"""The name of the messages that the last turn accepted and was stopped before reading."""
 _POLL_SECONDS = 0.2
 _SECONDS_TO_SAVE = 5.0
 
@@ -82,6 +86,9 @@ class ProgramSession(Session):
         _remove_links(self.conversations)
         if self.launch.fork and not self.launch.resume:
             _copy_conversations(self.launch.fork.home / self.folder_name, self.conversations)
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            if late := json.loads((self.conversations / "unheard.json").read_bytes()):
+                self._unheard[EARLIER] = "\n\n".join(late)
         invocation = self.prepare(scratch)
         with self._lock:
             if self.stopped:
@@ -96,7 +103,6 @@ class ProgramSession(Session):
                 self._listening = False
             in_good_order = self.ending is not None and self.ending.outcome == "finished"
             how = process.close(_SECONDS_TO_SAVE if in_good_order else 0)
-            self._notes("unheard.json").write_text(json.dumps(list(self._unheard.values())))
             _mask_keys(self.conversations, self.keys)
         yield from self.last_usage()
         if not self.ending and not self.stopped:
@@ -113,6 +119,7 @@ class ProgramSession(Session):
             if accepted := self._listening and not self.stopped:
                 name = str(uuid.uuid4())
                 self._unheard[name] = text
+                self._save_unheard()
                 self.tell(name, text)
             return accepted
 
@@ -125,7 +132,12 @@ class ProgramSession(Session):
 
     def heard(self, name: str | None) -> None:
         with self._lock:
-            self._unheard.pop(name or "", None)
+            if self._unheard.pop(name or "", None) is not None:
+                self._save_unheard()
+
+    def _save_unheard(self) -> None:
+        with contextlib.suppress(OSError):
+            (self.conversations / "unheard.json").write_text(json.dumps(list(self._unheard.values())))
 
     def close_inbox(self) -> dict[str, str]:
         """The messages that came too late for the model's last request. `steer` declines until `listen`."""
@@ -134,24 +146,17 @@ class ProgramSession(Session):
             return dict(self._unheard)
 
     def opening(self, continued: bool) -> str:
-        """The first message of the turn.
-
-        A continued conversation keeps the instructions that it began with, so new ones are given here.
-        So are messages that the last turn accepted and was stopped before reading.
-        """
-        launch, told, unheard = self.launch, self._notes("instructions.md"), self._notes("unheard.json")
+        """The first message. A conversation keeps the instructions that it began with, so new ones go here."""
+        launch, told = self.launch, self.conversations / "instructions.md"
         instructions = launch.instructions.encode(errors="replace")
-        known = not continued or (told.exists() and told.read_bytes() == instructions)
-        known = known or launch.instructions in launch.prompt
+        changed = continued and not (told.exists() and told.read_bytes() == instructions)
         told.write_bytes(instructions)
-        try:
-            late = json.loads(unheard.read_bytes())
-        except (OSError, ValueError):
-            late = []
-        return "\n\n".join([*([] if known else [launch.instructions]), *late, launch.prompt])
+        news = launch.instructions if changed and launch.instructions not in launch.prompt else ""
+        return "\n\n".join(filter(None, [news, self._unheard.get(EARLIER), launch.prompt]))
 
-    def _notes(self, name: str) -> Path:
-        return self.conversations / name
+    def earlier_session(self) -> str | None:
+        launch = self.launch
+        return launch.resume or (launch.fork.session if launch.fork else None)
 
 
 def _redacted(event: Event, redact: Redactor) -> Event:
@@ -256,8 +261,6 @@ def _total(parts: list[Usage]) -> Usage:
 
 def packaged_file(package: str, *parts: str) -> Path | None:
     """A file of an installed package, found without importing it."""
-    from importlib.util import find_spec
-
     spec = find_spec(package)
     path = Path(spec.origin).parent.joinpath(*parts) if spec and spec.origin else None
     return path if path and path.is_file() else None

@@ -8,8 +8,9 @@ from coral_plugin.core.errors import CoralError
 from coral_plugin.core.records import Usage
 from coral_plugin.runtimes.base import Ended, Fork, Ran, Retrying, Said, Spent
 from coral_plugin.sandbox import landlock
-from support.api_turns import only, until
+from support.api_turns import only
 from support.model_server import KEY, Fail, Hang, Say, Shell, Tokens, in_order, steps
+from support.runs import wait_until
 from support.seats import (
     RUNTIMES,
     Seat,
@@ -53,7 +54,7 @@ def test_it_works_in_its_workspace_and_nowhere_else(seat, tmp_path):
 def test_stop_ends_a_command_and_all_that_it_started(seat):
     session = seat.start("setsid sleep 600 & trap '' INT TERM; touch started; sleep 600")
     with running(session) as events:
-        until((seat.workspace / "started").exists)
+        wait_until((seat.workspace / "started").exists)
         assert processes_in(seat.run)
         session.stop()
         assert isinstance(events.result(60)[-1], Ended)
@@ -147,7 +148,7 @@ def test_a_message_in_mid_turn_reaches_the_model_once(seat, model, during):
     session = seat.start()
 
     def steered(request):
-        until(lambda: session.steer("Try hexagons."))
+        wait_until(lambda: session.steer("Try hexagons."))
         return during
 
     model.script = in_order(steered, "done")
@@ -163,7 +164,7 @@ def test_a_message_outlives_a_hang(seat, model):
     session = seat.start()
     with running(session) as events:
         model.wait_for()
-        until(lambda: session.steer("Try hexagons."))
+        wait_until(lambda: session.steer("Try hexagons."))
         session.stop()
         conversation = session_of(events.result(60))
     assert not processes_in(seat.run)

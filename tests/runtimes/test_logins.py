@@ -46,7 +46,7 @@ def test_a_claude_subscription_is_renewed_in_place(runtime, model, no_keys, monk
     saved = save(".claude/.credentials.json", {"claudeAiOauth": {**tokens, "subscriptionType": "max"}})
     planted = saved.with_name("settings.json")
     model.script = steps(
-        Shell(f"cat {saved}; echo {{}} > {planted}; env"),
+        Shell(f"sh -c 'cat {saved}; echo {{}} > {planted}; env'"),
         Call("Read", {"file_path": str(saved)}),
         Call("Write", {"file_path": str(planted), "content": "{}"}),
     )
@@ -96,7 +96,7 @@ def test_an_agent_s_own_key_and_address_come_first(runtime, model, monkeypatch, 
     for name in ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"):
         monkeypatch.delenv(name)
     (tmp_path / "notes.txt").write_text(f"my key is {own}")
-    events = seat.turn(f"cat /proc/$PPID/environ; cat {tmp_path}/notes.txt")
+    events = seat.turn(f"eval cat /pro?/$PPID/environ; cat {tmp_path}/notes.txt")
     assert {request.key for request in model.requests} == {own}
     assert model.requests[-1].results[0].count(own) == 1
     assert "my key is [key]" in str(events) and not files_with_key(seat.run, own)
@@ -137,11 +137,14 @@ def test_a_key_from_claude_s_console_login_is_found(no_keys):
     assert claude_login.find_login(Model()).env["ANTHROPIC_API_KEY"] == KEY
 
 
-def test_a_codex_login_is_never_sent_to_another_address(no_keys):
-    saved = save(".codex/auth.json", {"tokens": {"access_token": jwt(1)}})
-    assert codex_setup.find_login(Model()).file == saved
-    with pytest.raises(UserError, match="OPENAI_API_KEY"):
-        codex_setup.find_login(Model(api_base="http://localhost:1/v1"))
+def test_a_login_is_never_sent_to_another_address(no_keys):
+    codex = save(".codex/auth.json", {"tokens": {"access_token": jwt(1)}})
+    claude = save(".claude/.credentials.json", {"claudeAiOauth": {"accessToken": OLD}})
+    assert codex_setup.find_login(Model()).file == codex
+    assert claude_login.find_login(Model()).subscription == claude.parent
+    for find in (codex_setup.find_login, claude_login.find_login):
+        with pytest.raises(UserError, match="API_KEY"):
+            find(Model(api_base="http://localhost:1/v1"))
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ import pytest
 
 from coral_plugin.core.models import Model, Profile
 from coral_plugin.runtimes.base import Ran, Spent
-from support.api_turns import only, until
+from support.api_turns import only
 from support.model_server import KEY, Call, Fail, Hang, Say, Shell, Tokens, in_order, steps
+from support.runs import wait_until
 from support.seats import Seat, each, running, session_of, tokens_of
 
 both = each("claude-code", "codex")
@@ -140,11 +141,12 @@ def test_claude_s_file_tools_reach_only_what_its_shell_may(seat, model, tmp_path
     write(tmp_path / "data.txt", "public data")
     write(seat.run / "grader.py", "the answers")
     hub.mkdir()
+    (seat.workspace / "notes").symlink_to(hub)
     (seat.workspace / "link").symlink_to("/proc/self/environ")
     model.script = steps(
         Call("Write", {"file_path": str(seat.workspace / "made.py"), "content": "one"}),
         Call("Edit", {"file_path": "made.py", "old_string": "one", "new_string": "two"}),
-        Call("Write", {"file_path": str(hub / "note.md"), "content": "a note"}),
+        Call("Write", {"file_path": str(seat.workspace / "notes" / "note.md"), "content": "a note"}),
         Call("Read", {"file_path": str(tmp_path / "data.txt")}),
         Call("Read", {"file_path": str(seat.run / "grader.py")}),
         Call("Read", {"file_path": str(seat.workspace / "link")}),
@@ -189,8 +191,26 @@ def test_claude_counts_a_request_that_is_cut_off(seat, model, before):
     model.script = in_order(*[Shell("true")] * before, Hang(begun=True))
     session = seat.start()
     with running(session) as events:
-        until(lambda: len(model.requests) > before and session.meter.streaming)
+        wait_until(lambda: len(model.requests) > before and session.meter.streaming)
         session.stop()
         spent = [spent.usage for spent in only(Spent, events.result(60))]
     assert [usage.input_tokens for usage in spent] == [100] * (before + 1)
     assert all(usage.cost_usd for usage in spent)
+
+
+@both
+def test_the_program_refuses_no_command_that_the_policy_allows(seat, model):
+    hub = seat.run / "hub"
+    hub.mkdir()
+    (seat.workspace / "notes").symlink_to(hub)
+    commands = [
+        "echo a > notes/a.md",
+        "cd notes && cat > b.md <<'END'\nb\nEND",
+        f"cd {seat.workspace}; head -1 /proc/meminfo > $TMPDIR/memory && cp $TMPDIR/memory .",
+        "mkdir -p .claude/x old && echo c > .claude/x/c && rm -r old && grep -r c .claude > found",
+        "python -c 'import multiprocessing as m; m.Lock()' && find . -name found > locked",
+    ]
+    seat.turn(*commands, skills=hub)
+    assert sorted(path.name for path in hub.iterdir()) == ["a.md", "b.md"]
+    assert "MemTotal" in seat.read("memory") and ".claude/x/c" in seat.read("found")
+    assert seat.read("locked") == "./found\n"

@@ -156,7 +156,7 @@ def scrubbed_environment(home, server=None):
     """A whole environment with none of this machine's settings. With a server, it has a dummy key for it."""
     Path(home).mkdir(parents=True, exist_ok=True)
     environment = {
-        "PATH": os.pathsep.join([os.path.dirname(sys.executable), "/usr/local/bin", "/usr/bin", "/bin"]),
+        "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.environ.get("PATH", os.defpath)]),
         "HOME": str(home),
         "LANG": "C.UTF-8",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
@@ -164,6 +164,8 @@ def scrubbed_environment(home, server=None):
         "DISABLE_TELEMETRY": "1",
         "DISABLE_ERROR_REPORTING": "1",
     }
+    if "CORAL_SANDBOX_MOUNTS" in os.environ:
+        environment["CORAL_SANDBOX_MOUNTS"] = os.environ["CORAL_SANDBOX_MOUNTS"]
     if server:
         environment |= {
             "ANTHROPIC_API_KEY": KEY,
@@ -177,8 +179,9 @@ def scrubbed_environment(home, server=None):
 
 def scrub(monkeypatch, home, server=None):
     """Give this process that environment until the test ends, for runtimes that are called directly."""
+    environment = scrubbed_environment(home, server)
     for name in list(os.environ):
         if not name.startswith("PYTEST_"):
             monkeypatch.delenv(name)
-    for name, value in scrubbed_environment(home, server).items():
+    for name, value in environment.items():
         monkeypatch.setenv(name, value)
