@@ -120,6 +120,8 @@ def _opencode_environment(launch: Launch, relay: Relay) -> dict[str, str]:
         **{name: value for name, value in inherited.items() if not name.startswith("OPENCODE_")},
         **{f"OPENCODE_DISABLE_{switch}": "1" for switch in _OPENCODE_SWITCHES},
         **{f"XDG_{kind}_HOME": f"{scratch}/{kind.lower()}" for kind in ("CACHE", "CONFIG", "STATE")},
+        # A proxy could not reach the relay.
+        **{name: f"127.0.0.1,{inherited.get(name, '')}".rstrip(",") for name in ("NO_PROXY", "no_proxy")},
         "XDG_DATA_HOME": str(launch.home),
         "OPENCODE_CONFIG_CONTENT": json.dumps(_opencode_config(launch, relay)),
         "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS": str(int(COMMAND_SECONDS * 1000)),

@@ -30,6 +30,7 @@ BASH_TOOL = {
 }
 
 _REASONING_MODELS = ("o1", "o3", "o4-", "gpt-5", "gpt-oss-120b", "gpt-oss-20b")
+_CACHES_ON_REQUEST = "openrouter.ai"
 _TAKES_NO_SEED = "generativelanguage.googleapis.com"
 # A request in flight is paid for, so after a stop it gets a moment to bring its true usage.
 _LAST_CHANCE_SECONDS = 1.0
@@ -69,6 +70,9 @@ def request_for(
     model: Model, messages: list[Message], tools: object = None, seed: int | None = None
 ) -> dict[str, Any]:
     """The parameters that OpenEvolve sends for the same config, so an endpoint that suits it suits us."""
+    host = _host(model.api_base or "")
+    if tools and host == _CACHES_ON_REQUEST and (model.name or "").startswith("anthropic/"):
+        messages = _marked_for_caching(messages)
     request: dict[str, Any] = {"model": model.name, "messages": messages, "stream": False}
     if (model.name or "").lower().startswith(_REASONING_MODELS):
         request |= {"max_completion_tokens": model.max_tokens}
@@ -76,10 +80,19 @@ def request_for(
         request |= {"max_tokens": model.max_tokens, "temperature": model.temperature, "top_p": model.top_p}
     request |= {
         "reasoning_effort": model.reasoning_effort,
-        "seed": None if _host(model.api_base or "") == _TAKES_NO_SEED else seed,
+        "seed": None if host == _TAKES_NO_SEED else seed,
         "tools": tools or None,
     }
     return {name: value for name, value in request.items() if value is not None}
+
+
+def _marked_for_caching(messages: list[Message]) -> list[Message]:
+    """Without the mark, each step of an Anthropic model pays in full for the whole conversation again."""
+    match messages:
+        case [*earlier, {"content": str(text)} as last] if text:
+            part = {"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}
+            return [*earlier, {**last, "content": [part]}]
+    return messages
 
 
 class Endpoint:

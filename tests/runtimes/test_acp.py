@@ -41,6 +41,7 @@ def test_resume_neither_repeats_the_instructions_nor_reports_the_replay(tmp_path
     assert (tmp_path / "workspace" / f".{opened.session}").read_text().count("THE RULES") == 1
 
 
+@pytest.mark.slow
 def test_a_lost_session_starts_afresh_and_says_so(tmp_path):
     events = turn(tmp_path, "one", resume="gone")
     assert "afresh" in only(Retrying, events)[0].reason

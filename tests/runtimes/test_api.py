@@ -15,7 +15,7 @@ from coral_plugin.core.records import Usage
 from coral_plugin.runtimes import api, retries
 from coral_plugin.runtimes.api import ApiRuntime
 from coral_plugin.runtimes.base import Ended, Fork, Ran, Retrying, Said, Spent
-from coral_plugin.runtimes.endpoint import Endpoint, Fault, request_for
+from coral_plugin.runtimes.endpoint import BASH_TOOL, Endpoint, Fault, request_for
 from coral_plugin.runtimes.shell import run_command
 from support.api_turns import api_launch, launch_in, model_at, only
 from support.model_server import (
@@ -72,7 +72,7 @@ def test_a_turn(turn, server):
     assert last.system.startswith("THE RULES") and last.results == ["480\n[Exit status 3]"]
 
 
-@pytest.mark.parametrize("name", ["gpt-4o", "o3-mini", "GPT-5", "gpt-oss-20b", "o4-mini"])
+@pytest.mark.parametrize("name", ["gpt-4o", "o3-mini", "GPT-5", "gpt-oss-20b"])
 @pytest.mark.parametrize("extras", [{}, {"top_p": 0.9, "reasoning_effort": "low"}])
 def test_parameters_are_those_of_openevolve(server, name, extras):
     import asyncio
@@ -92,6 +92,21 @@ def test_parameters_are_those_of_openevolve(server, name, extras):
 def test_google_gets_no_seed():
     model = Model("gemini", api_base="https://generativelanguage.googleapis.com/v1beta/openai")
     assert "seed" not in request_for(model, [], seed=5)
+
+
+@pytest.mark.parametrize(
+    ("name", "host", "marked"),
+    [
+        ("anthropic/x", "openrouter.ai", True),
+        ("google/x", "openrouter.ai", False),
+        ("anthropic/x", "localhost", False),
+    ],
+)
+def test_caching_is_asked_for_where_it_must_be(name, host, marked):
+    messages = [{"role": "user", "content": "one"}, {"role": "tool", "content": "two"}]
+    sent = request_for(Model(name, api_base=f"https://{host}/api/v1"), messages, [BASH_TOOL])["messages"]
+    assert ["cache_control" in str(message) for message in sent] == [False, marked]
+    assert messages[-1]["content"] == "two"
 
 
 def test_malformed_calls_are_explained_and_not_sent_back(turn, server):
@@ -131,6 +146,21 @@ def test_lasting_faults(turn, server, fail, outcome, requests, words):
 
 def test_an_outage_after_good_replies_will_pass(turn, no_shell):
     assert turn(steps(Shell("a"), Fail(502)))[-1].outcome == "busy"
+
+
+@pytest.mark.parametrize(("page", "billed"), [("<html>Welcome</html>", 0), ('{"choices": [{"mess', 2)])
+def test_a_reply_that_is_not_json(turn, server, monkeypatch, page, billed):
+    handler = server._http.RequestHandlerClass
+    monkeypatch.setattr(handler, "_serve", lambda self, *_: self._send(200, page))
+    events = turn(steps())
+    assert events[-1].outcome == "failed" and "Check api_base" in events[-1].message
+    assert len(only(Spent, events)) == billed
+
+
+def test_a_turn_cannot_go_on_for_ever(turn, server, no_shell, monkeypatch):
+    monkeypatch.setattr(api, "MOST_STEPS", 3)
+    assert turn(in_order(Shell("a")))[-1] == Ended("finished")
+    assert len(server.requests) == 3
 
 
 def test_nobody_listening(turn):

@@ -6,9 +6,9 @@ from collections import Counter
 
 import pytest
 
-from support.api_turns import holding_the_key
 from support.model_server import KEY, Fail, Hang, ModelServer, Shell, Tokens, in_order, steps
 from support.runs import EVALUATOR, Run, make_project, wait_until
+from support.seats import files_with_key
 
 slow = pytest.mark.slow
 
@@ -71,13 +71,14 @@ def test_a_team_edits_evaluates_and_shares_notes(run, server, project, tmp_path)
     note, prying = server.wait_for(lambda request: is_from("agent-2", request) and request.step == 2).results
     assert "Larger is better." in note
     assert "runpy" not in prying and KEY not in prying and "[key]" not in prying
-    assert not holding_the_key(run.folder)
+    assert not files_with_key(run.folder)
 
     status = run.json("status")
     assert status["tokens"] == 110 * len(server.served)
     assert status["cost_usd"] == pytest.approx(len(server.served) * (100 * 2.5 + 10 * 10) / 1e6)
 
 
+@slow
 def test_the_cost_cap_is_passed_by_at_most_one_request_an_agent(run, server, project):
     server.script, server.tokens = climb(), Tokens(input=1_000_000, output=1)
     prices = "prices: {mine: {input: 1, output: 0}}, health: {stagger: 0}"

@@ -35,6 +35,7 @@ def test_with_no_config_it_lists_every_runtime_and_contacts_nothing(examine, ser
     assert not server.requests
 
 
+@pytest.mark.slow
 def test_each_model_of_a_config_is_tried_once(examine, server, tmp_path):
     config = tmp_path / "config.yaml"
     config.write_text(f"llm: {{api_base: '{server.api_base}', primary_model: gpt-4o, secondary_model: mine}}")
@@ -59,6 +60,7 @@ def test_a_faulty_endpoint_gets_its_mend(examine, server, reply, mend):
     assert mend in examine("--model", "m", "--api-base", server.api_base, expect=1)["model m"]
 
 
+@pytest.mark.slow
 def test_what_is_missing_fails_only_if_it_is_needed(examine, server, monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("OPENAI_API_KEY")
@@ -72,6 +74,7 @@ def test_what_is_missing_fails_only_if_it_is_needed(examine, server, monkeypatch
     assert not server.requests
 
 
+@pytest.mark.slow
 def test_a_kernel_without_landlock(examine, monkeypatch):
     monkeypatch.setattr(landlock, "abi", lambda: 0)
     assert examine()["confinement"].startswith("warning")

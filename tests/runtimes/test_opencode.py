@@ -8,10 +8,11 @@ import pytest
 from coral_plugin.core.models import Profile
 from coral_plugin.runtimes.acp import OpenCodeRuntime
 from coral_plugin.runtimes.base import Ended, Opened, Ran, Spent
-from support.api_turns import holding_the_key, launch_in, model_at, only
+from support.api_turns import launch_in, model_at, only
 from support.loopback_only import ran_without_network
 from support.model_server import KEY, Fail, Hang, ModelServer, Shell, Tokens, in_order, steps
 from support.runs import Run, make_project, wait_until
+from support.seats import files_with_key
 
 pytestmark = [
     pytest.mark.slow,
@@ -22,7 +23,9 @@ pytestmark = [
 
 
 def start(folder, server, **changes):
-    return OpenCodeRuntime().start(launch_in(folder, Profile("opencode", model_at(server)), **changes))
+    launch = launch_in(folder, Profile("opencode", model_at(server)), **changes)
+    launch.env["HTTP_PROXY"] = launch.env["http_proxy"] = "http://127.0.0.1:9"
+    return OpenCodeRuntime().start(launch)
 
 
 def test_every_request_is_counted_and_the_key_stays_with_us(request, tmp_path):
@@ -51,7 +54,7 @@ def test_every_request_is_counted_and_the_key_stays_with_us(request, tmp_path):
         assert only(Opened, again) == [opened]
         assert server.requests[-1].prompts == ["Begin.", "Go on."]
         assert again[-1].outcome == "fatal"
-    assert not holding_the_key(tmp_path)
+    assert not files_with_key(tmp_path)
 
 
 def test_a_whole_run(request, tmp_path):
@@ -89,4 +92,4 @@ def test_a_whole_run(request, tmp_path):
     assert "Larger is better." in later[-1].results[0] and len(later) == 3
     assert "cost cap" in run.output.read_text() and not run.processes()
     assert run.json("status")["tokens"] == sum(tokens.input + tokens.output for tokens in server.served)
-    assert not holding_the_key(run.folder)
+    assert not files_with_key(run.folder)

@@ -29,7 +29,3 @@ def api_launch(folder, server, **changes):
 
 def only(kind, events):
     return [event for event in events if isinstance(event, kind)]
-
-
-def holding_the_key(folder):
-    return [path for path in folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
