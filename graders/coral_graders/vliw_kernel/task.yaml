@@ -36,6 +36,7 @@ task:
     - A debug compare checks scratch, as its bundle starts, against the reference. Keys are `(round, walker, name)`
       for `idx`, `val`, `node_val`, `hashed_val`, `next_idx` or `wrapped_idx`, and
       `(round, walker, "hash_stage", stage)`. A failed compare is reported but costs nothing.
+    - `coral test --trace FILE` saves every slot of every cycle, in the JSON format of ui.perfetto.dev.
     - The module `problem` has the reference kernel and a `Machine` that can pause and print.
     - Building may take up to 600 seconds, and is not scored.
   references:
