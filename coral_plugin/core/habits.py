@@ -7,7 +7,9 @@ LOCAL_TEST, ATTEMPT_LOOK, NOTE_READ = HABITS = ("local_test", "attempt_look", "n
 
 _SHELLS = re.compile(r"bash|shell|exec|command|terminal", re.IGNORECASE)
 _READERS = re.compile(r"read|grep|search|view", re.IGNORECASE)
-_HERE_DOCUMENT = re.compile(r"<<-?[ \t]*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^[ \t]*\2\b|\Z)", re.DOTALL | re.MULTILINE)
+_HERE_DOCUMENT = re.compile(
+    r"<<-?[ \t]*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:^[ \t]*\2\b|\Z)", re.DOTALL | re.MULTILINE
+)
 _WRAPPED = re.compile(r"\A\S*sh -l?c (['\"])(.*)\1\Z", re.DOTALL)
 _QUOTED_PROSE = re.compile(r"\"[^\"]*\"|'[^']*'")
 _STEP = r"(?:^|[;&|(\n]|\b(?:do|then)\s)\s*(?:(?:\w+=\S*|time|nice|uv run|timeout \S+)\s+)*"

@@ -45,7 +45,11 @@ AXES = ("evaluations", "cost_usd", "seconds")
 FIGURES = (
     *("improvement_rate", "failure_rate", *AXES, "tokens"),
     *(f"{goal}.{axis}" for goal in ("to_best", "to_target") for axis in AXES),
-    *(f"{habit}.{part}" for habit in ("local_test", "attempt_look", "note_read") for part in ("share", "improved")),
+    *(
+        f"{habit}.{part}"
+        for habit in ("local_test", "attempt_look", "note_read")
+        for part in ("share", "improved")
+    ),
     *("knowledge.per_attempt", "cross_agent.share", "cross_agent.improved", "cross_agent.share_of_records"),
     *("word_overlap", "directions.opened", "directions.local_records", "directions.hhi"),
 )
@@ -76,7 +80,9 @@ def figure(figures: Figures, name: str) -> Any:
 
 def compared(arms: Arms) -> dict[str, Any]:
     recorded = [entrant for own in arms.values() for entrant in own if entrant.conditions]
-    if other := next((e for e in recorded if e.conditions["grader"] != recorded[0].conditions["grader"]), None):
+    if other := next(
+        (e for e in recorded if e.conditions["grader"] != recorded[0].conditions["grader"]), None
+    ):
         raise UserError(
             f"{recorded[0].figures['folder']} and {other.figures['folder']} have different graders, so their "
             "scores cannot be compared. Give only the runs of one task."
@@ -84,7 +90,9 @@ def compared(arms: Arms) -> dict[str, Any]:
     first = recorded[0].figures if recorded else {}
     runs = {name: [entrant.figures for entrant in own] for name, own in arms.items()}
     grids = {axis: _grid([run for own in runs.values() for run in _counted(own)], axis) for axis in AXES}
-    summaries = [_arm(name, own, grids) | {"only_directions": _only(name, runs)} for name, own in runs.items()]
+    summaries = [
+        _arm(name, own, grids) | {"only_directions": _only(name, runs)} for name, own in runs.items()
+    ]
     level = statistics.pair_level(len(arms))
     return {
         **{key: first.get(key) for key in ("task", "direction", "seed_score", "target")},
@@ -145,7 +153,9 @@ def _mean_curve(runs: Sequence[Figures], axis: str, grid: Sequence[float]) -> di
         # The run's total and the sum over its requests may differ in their last digit.
         reached = [bisect.bisect_right(run["curve"], x * (1 + 1e-9), key=lambda p: p[axis]) for run in runs]
         if all(reached):
-            best = _summary([run["curve"][count - 1]["score"] for run, count in zip(runs, reached, strict=True)])
+            best = _summary(
+                [run["curve"][count - 1]["score"] for run, count in zip(runs, reached, strict=True)]
+            )
             for values, value in zip(
                 curve.values(), (x, best["mean"], *(best["interval"] or (None, None))), strict=True
             ):
@@ -206,7 +216,9 @@ def _notes(arms: Sequence[Figures], conditions: Sequence[dict[str, Any]], level:
         for run in arm["runs"]:
             which = f"{arm['name']}, seed {run['seed']}"
             if run["state"] in _FAILED:
-                counts = "It has no score" if run["best"] is None else "It counts with the best that it reached"
+                counts = (
+                    "It has no score" if run["best"] is None else "It counts with the best that it reached"
+                )
                 yield f"{which} failed: {one_line(run['reason'], 400).rstrip('.')}. {counts}."
             elif failure := run.get("last_failure"):
                 yield f"{which} was continued after it failed: {one_line(failure, 400).rstrip('.')}."

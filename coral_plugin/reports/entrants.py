@@ -15,7 +15,17 @@ from coral_plugin.store.layout import is_run, runs_under
 from coral_plugin.store.run import StoredRun
 
 _BUDGET = ("iterations", "max_cost", "max_time", "target_score")
-_METHOD = ("strategy", "agents", "team", "agent_command", "plugins", "sharing", "heartbeats", "skills", "research")
+_METHOD = (
+    "strategy",
+    "agents",
+    "team",
+    "agent_command",
+    "plugins",
+    "sharing",
+    "heartbeats",
+    "skills",
+    "research",
+)
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,9 @@ def _habits(run: StoredRun, attempts: Sequence[Attempt], records: set[int]) -> d
         for _, entry in transcript.read(run.folder.transcript(agent.name)):
             if entry["kind"] == "tool":
                 for name in habits.of_tool(entry["tool"], entry["input"]):
-                    moments[name][agent.name].append(began if "coral eval" in entry["input"] else entry["time"])
+                    moments[name][agent.name].append(
+                        began if "coral eval" in entry["input"] else entry["time"]
+                    )
             if entry["kind"] not in ("attempt", "heartbeat"):
                 began = entry["time"]
     revealing = {agent.name for agent in agents if agent.extra.get("shows_tools")}
