@@ -213,7 +213,7 @@ class Board:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Board":
-        rebuilt = {
+        rebuilt: dict[str, Any] = {
             "rules": Rules(*data["rules"]),
             "steps": [Step(*step) for step in data["steps"]],
             "tallies": {name: Tally(*tally) for name, tally in data["tallies"].items()},

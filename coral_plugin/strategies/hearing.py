@@ -61,11 +61,11 @@ class Bench:
 
     @property
     def model(self) -> str | None:
-        return self.profile and (self.profile.model.name or self.profile.runtime)
+        return (self.profile.model.name or self.profile.runtime) if self.profile else None
 
 
 class Hearing:
-    """`hold` may run on any thread. Afterwards it has a `verdict` or a `failure`, and `spent` is complete."""
+    """`hold` may run on any thread. Afterwards it has a `verdict` or a `failure`, and its `bill` is complete."""
 
     def __init__(self, bench: Bench, case: Case, dollars: float | None, earlier: Usage | None) -> None:
         """It may spend `dollars`. The `earlier` call is the guide to what this one will cost."""
@@ -74,9 +74,8 @@ class Hearing:
         self.verdict: Verdict | None = None
         self.failure: Exception | None = None
         self.timed_out = False
-        self.spent: list[Usage] = []
-        self.in_flight: Usage | None = None
-        """An estimate of the request that has been sent and not answered."""
+        self.bill: list[Usage] = []
+        """A request that has not been answered stands here at an estimate of its input."""
 
     def hold(self) -> None:
         try:
@@ -102,22 +101,17 @@ class Hearing:
         likely = max(self._priced(answered, listed).cost_usd or 0.0, self._last_cost)
         if self._dollars is not None and (self._dollars <= 0 or likely > self._dollars):
             raise Unaffordable("the cost cap is reached")
-        self.in_flight, timeout, began = (
-            self._priced(sent, listed),
-            bench.settings.board.timeout,
-            time.monotonic(),
-        )
+        timeout, began = bench.settings.board.timeout, time.monotonic()
+        self.bill.append(self._priced(sent, listed))
         try:
             answer, usage = bench.runtime.ask(bench.profile, system, prompt, timeout)
         except CoralError:
             # A refusal is free. A request that was given up on has probably been paid for.
             self.timed_out = time.monotonic() - began >= timeout
-            self.spent += [self.in_flight] if self.timed_out else []
+            if not self.timed_out:
+                self.bill.pop()
             raise
-        finally:
-            self.in_flight = None
-        self.last_call = replace(usage, cost_usd=prices.cost_of(usage, listed))
-        self.spent.append(self.last_call)
+        self.bill[-1] = self.last_call = replace(usage, cost_usd=prices.cost_of(usage, listed))
         self._dollars = self._dollars and self._dollars - self._last_cost
         return answer
 

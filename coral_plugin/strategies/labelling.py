@@ -3,10 +3,9 @@
 import contextlib
 import threading
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from coral_plugin.core.claims import claims_of
+from coral_plugin.core.claims import moved_claim
 from coral_plugin.core.errors import CoralError
 from coral_plugin.core.records import Attempt, Usage
 from coral_plugin.strategies.hearing import SPENDER, Bench, Hearing, Unaffordable
@@ -68,7 +67,7 @@ class Labeller:
         """An attempt whose answer has not come stays pending, for a resume or `coral relabel`."""
         if hearing := self._hearing:
             self._hearing = None
-            self._pay([*hearing.spent, *filter(None, [hearing.in_flight])])
+            self._pay(hearing.bill)
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
@@ -78,10 +77,9 @@ class Labeller:
             yield
             ledger.advance()
             changes, ledger.changes = ledger.changes, Changes()
-            for name, claim in claims_of(run.team.agents()).items():
-                if claim.direction in changes.merges:
-                    moved = replace(claim, direction=ledger.directions.merged[claim.direction])
-                    run.team.update(name, extra=run.team.agent(name).extra | {"claim": vars(moved)})
+            for agent in run.team.agents() if changes.merges else []:
+                if moved := moved_claim(agent, ledger.directions):
+                    run.team.update(agent.name, extra=agent.extra | {"claim": vars(moved)})
         for seq in changes.cards:
             run.hub.publish(run.record.attempt(seq))
 
@@ -134,7 +132,7 @@ class Labeller:
         in_time = self._hearing is hearing
         self._hearing = None if in_time else self._hearing
         self._last_call = hearing.last_call
-        self._pay(hearing.spent)
+        self._pay(hearing.bill)
         if hearing.verdict:
             try:
                 with self.writing():

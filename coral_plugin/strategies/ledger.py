@@ -102,6 +102,10 @@ class Ledger:
             self.board = views.replay(self._run, count)
             self._record.put(views.LATEST, self.board.to_json())
 
+    def move_to(self, count: int) -> None:
+        self.rewind(count)
+        self.advance(count)
+
     def case_of(self, attempt: Attempt) -> Case:
         record, code = self._record, self._run.code
         parent = record.attempt(attempt.parent or "seed")

@@ -131,7 +131,8 @@ def read_verdict(answer: str, directions: Mapping[str, Direction]) -> Verdict:
 
 
 def _last_object(text: str) -> dict[str, Any]:
-    decoder, found, end = json.JSONDecoder(strict=False), {}, 0
+    decoder, end = json.JSONDecoder(strict=False), 0
+    found: dict[str, Any] = {}
     for opening in re.finditer(r'\{\s*"', text):
         if opening.start() >= end:
             try:

@@ -1,71 +1,25 @@
-"""The tuner's process. It works as any agent does, through `coral` commands in its workspace."""
+"""The tuner's process."""
 
-import json
 import os
 import sys
-from pathlib import Path
-from typing import Any
 
-from coral_plugin import client, mailbox
-from coral_plugin.runtimes.tuner.search import NothingToTune, Search
-
-
-class Refused(Exception):
-    pass
-
-
-def coral(*argv: str) -> Any:
-    reply = mailbox.send(client.own_mailbox() or "", [*argv, "--json"])
-    if reply["status"]:
-        raise Refused(reply["stderr"].removeprefix("coral: ").strip())
-    return json.loads(reply["stdout"] or "null")
-
-
-class Tuner:
-    def __init__(self, seed: int) -> None:
-        self._program = Path(os.environ["CORAL_PROGRAM"])
-        self._sign = 1.0 if os.environ["CORAL_DIRECTION"] == "maximize" else -1.0
-        self._search = Search(self._read(), self._program.suffix, seed)
-        self._base: dict[str, Any] | None = None
-
-    def _read(self) -> str:
-        if not self._program.is_file():
-            raise NothingToTune
-        return self._program.read_bytes().decode(errors="surrogateescape")
-
-    def _merit(self, attempt: dict[str, Any] | None) -> float | None:
-        return None if attempt is None or attempt["score"] is None else self._sign * attempt["score"]
-
-    def work(self) -> None:
-        chosen_for_us = False
-        while True:
-            if not chosen_for_us:
-                self._choose_parent()
-            source, title = self._search.ask()
-            self._program.write_bytes(source.encode(errors="surrogateescape"))
-            attempt = coral("eval", "-m", title)
-            self._search.tell(self._merit(attempt))
-            if not attempt["evaluations_left"]:
-                return
-            chosen_for_us = any(heartbeat["name"] == "retrieve" for heartbeat in attempt["heartbeats"])
-            if chosen_for_us:
-                self._search.recentre(self._read())
-
-    def _choose_parent(self) -> None:
-        """After each generation, move to the best attempt in sight: its own, or a teammate's."""
-        if self._base is None or self._search.between_generations:
-            leader = coral("show", "best")
-            if self._base is None or leader["id"] != self._base["id"]:
-                self._base = coral("checkout", leader["id"])
-                self._search.recentre(self._read())
-                print(f"Building on #{leader['seq']} by {leader['agent']}, which scored {leader['score']}.")
-                return
-        coral("checkout", self._base["id"])
+from coral_plugin import mailbox
 
 
 def main() -> int:
+    # cmaes would spend a second importing scipy.stats, for optimisers that we do not use. It can do without.
+    sys.modules["scipy"] = None  # type: ignore[assignment]
+    from coral_plugin.runtimes.tuner.alone import Tuner
+    from coral_plugin.runtimes.tuner.rounds import BoardTuner
+    from coral_plugin.runtimes.tuner.search import NothingToTune
+    from coral_plugin.runtimes.tuner.seat import Refused, Seat
+
+    seed = int(sys.argv[1])
     try:
-        Tuner(int(sys.argv[1])).work()
+        if os.environ["CORAL_STRATEGY"] == "board":
+            BoardTuner(Seat(), seed).work()
+        else:
+            Tuner(Seat(), seed, explores=os.environ["CORAL_ROLE"] == "explorer").work()
     except NothingToTune:
         print(
             "The tuner found no numeric constant to change in the program. Configure a model, or choose a --runtime."

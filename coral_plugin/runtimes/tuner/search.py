@@ -26,8 +26,11 @@ class Search:
     there are real ones they are probed one at a time, and one whose change fails is left alone.
     """
 
-    def __init__(self, source: str, suffix: str, seed: int, step: float = FIRST_STEP) -> None:
-        self._suffix, self._first_step = suffix, step
+    def __init__(
+        self, source: str, suffix: str, seed: int, step: float = FIRST_STEP, group: range | None = None
+    ) -> None:
+        """With a `group`, only the constants at those places in the program change."""
+        self._suffix, self._first_step, self._group = suffix, step, group
         self._random = np.random.default_rng(seed)
         self._outline = ""
         self._asked = 0
@@ -42,9 +45,10 @@ class Search:
         self._source, self._constants = source, constants
         if (shape := outline(source, constants)) != self._outline:
             self._outline = shape
-            real = [index for index, constant in enumerate(constants) if not constant.is_integer]
-            self._moved = real or list(range(len(constants)))
-            self._probed = [index for index in range(len(constants)) if index not in self._moved]
+            every = list(range(len(constants)))
+            own = [index for index in self._group or () if index < len(constants)] or every
+            self._moved = [index for index in own if not constants[index].is_integer] or own
+            self._probed = [index for index in own if index not in self._moved]
             self._restart()
         self._anchor()
 
@@ -78,17 +82,22 @@ class Search:
         source = with_values(self._source, self._constants, values)
         if source == self._source and self._constants[self._moved[0]].is_integer:
             return self._probe(int(self._random.choice(self._moved)))
-        return source, f"CMA-ES generation {self._optimiser.generation + 1} over {len(self._moved)} constants"
+        farthest = self._moved[int(np.argmax(np.abs(self._point - self._optimiser.mean)[: len(self._moved)]))]
+        return source, (
+            f"CMA-ES generation {self._optimiser.generation + 1} over {len(self._moved)} constants: "
+            f"{self._change(self._constants[farthest], values[farthest])}"
+        )
+
+    def _change(self, constant: Constant, value: float) -> str:
+        line = self._source.count("\n", 0, constant.start) + 1
+        return f"{round(value) if constant.is_integer else value:g} for {constant.value:g} on line {line}"
 
     def _probe(self, index: int) -> tuple[str, str]:
         self._probing = index
         constant: Constant = self._constants[index]
         step = max(1, round(abs(self._random.normal()) * self._first_step * constant.scale))
         value = constant.value + step * int(self._random.choice([-1, 1]))
-        line = self._source.count("\n", 0, constant.start) + 1
-        return with_values(
-            self._source, [constant], [value]
-        ), f"Try {value:g} for {constant.value:g} on line {line}"
+        return with_values(self._source, [constant], [value]), f"Try {self._change(constant, value)}"
 
     def tell(self, merit: float | None) -> None:
         """How the last program did: higher is better, and None is a failure."""
