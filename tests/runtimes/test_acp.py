@@ -82,6 +82,7 @@ def test_a_named_key_reaches_the_program_and_no_event(tmp_path):
         ),
     ],
 )
+@pytest.mark.slow
 def test_failures_name_their_cause(tmp_path, command, prompt, outcome, words):
     ending = turn(tmp_path, prompt, Profile("acp", command=command))[-1]
     assert ending.outcome == outcome
