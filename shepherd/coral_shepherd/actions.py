@@ -77,11 +77,12 @@ def _shepherd(call: Any, options: Namespace) -> Reply | None:
     return _HANDLERS[name](call, chosen)
 
 
-def _done(call: Any, options: Namespace) -> Reply:
+def _done(call: Any, options: Namespace) -> None:
     run = call.run
     run.strategy.flock.keep_summary(call.sender, run.redact(" ".join(options.summary))[:_LONGEST_SUMMARY])
-    run.loop.call_soon(run.team.dismiss, call.sender)
-    return Reply("Your work is over.", {"agent": call.sender})
+    call.answer(Reply("Your work is over.", {"agent": call.sender}))
+    run.team.dismiss(call.sender)
+    run.strategy.advance()
 
 
 SHEPHERD_COMMAND = Command("shepherd", grammar.HELP, "action", _shepherd, grammar.options)

@@ -45,6 +45,10 @@ class Order:
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Order":
+        return cls(**{**data, "parents": tuple(Parent(**parent) for parent in data["parents"])})
+
 
 @dataclass(frozen=True)
 class Return:
@@ -58,11 +62,7 @@ class Return:
 
 
 def orders_of(run: StoredRun) -> dict[str, Order]:
-    orders = (
-        Order(**fact.data | {"parents": tuple(Parent(**parent) for parent in fact.data["parents"])})
-        for fact in run.record.facts(SPAWN)
-    )
-    return {order.agent: order for order in orders}
+    return {str(fact.agent): Order.from_json(fact.data) for fact in run.record.facts(SPAWN)}
 
 
 def returns_of(run: StoredRun, after: int = 0) -> dict[str, Return]:
