@@ -1,0 +1,53 @@
+"""Markdown as a tree of `[tag, *children]` and strings. No HTML is made, and nothing in it has an address."""
+
+import functools
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+_CODE = {"code_inline": "code", "code_block": "pre", "fence": "pre"}
+_DEEPEST = 40
+
+
+@functools.cache
+def _parser() -> MarkdownIt:
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+
+
+def rendered(text: str) -> list[Any]:
+    root: list[Any] = []
+    _grow(root, _parser().parse(text))
+    return root
+
+
+def _grow(root: list[Any], tokens: list[Token]) -> None:
+    """Emphasis can nest without limit, so elements past a depth give their text to the one around them."""
+    stack, addresses = [root], []
+    for token in tokens:
+        node = stack[-1]
+        if token.type == "link_open":
+            addresses.append("" if token.markup == "autolink" else f" ({token.attrs['href']})")
+        elif token.type == "link_close":
+            node.append(addresses.pop())
+        elif token.nesting > 0 and (token.hidden or len(stack) > _DEEPEST):
+            stack.append(node)
+        elif token.nesting > 0:
+            node.append(inner := [token.tag])
+            stack.append(inner)
+        elif token.nesting < 0:
+            stack.pop()
+        elif token.type == "inline":
+            _grow(node, token.children or [])
+        else:
+            node.append(_leaf(token))
+
+
+def _leaf(token: Token) -> Any:
+    if token.type in _CODE:
+        return [_CODE[token.type], token.content]
+    if token.type == "image":
+        return f"[image: {token.content or token.attrs['src']}]"
+    if token.type in ("hr", "hardbreak"):
+        return [token.tag]
+    return " " if token.type == "softbreak" else token.content

@@ -1,0 +1,60 @@
+// A comparison's charts: mean curves with their bands, and the interval of a difference.
+import { html, svg } from "../dom.js";
+import { better, score } from "../format.js";
+import { named } from "../widgets.js";
+import { add, axes, chart, clipped, frameOf } from "./frame.js";
+import { endLabels, roomFor } from "./labels.js";
+import { band, line, stairs } from "./marks.js";
+import { hideTooltip, positionIn, showTooltip } from "./pointer.js";
+import { extent, linear, timeUnit } from "./scales.js";
+
+// Each series has a name, a colour and a curve: lists `x`, `mean`, `low` and `high` of one length.
+export function curvesChart(series, against, scores, direction) {
+  const [, end] = extent(series.flatMap(({ curve }) => curve.x));
+  const [unit, word] = against === "seconds" ? timeUnit(end) : [1];
+  const title = { evaluations: "Evaluations", cost_usd: "US dollars spent", seconds: `Working time, ${word}` }[against];
+  return chart("The mean best score of each arm", 430, (root, width, height) => {
+    const keys = series.map(({ name, colour }) => ({ name, colour, stroke: "series" }));
+    const frame = frameOf(root, width, height, { keys, y: scores.scale, right: roomFor(series.map(({ name }) => name), width) });
+    const x = linear([0, end / unit || 1], [frame.left, frame.right], { ticks: Math.ceil(width / 150), whole: against === "evaluations" });
+    // An interval can reach below zero, where a logarithmic axis has no place.
+    const y = (value) => Math.max(-1e4, Math.min(1e4, Number.isNaN(frame.y(value)) ? 1e4 : frame.y(value)));
+    const trace = (curve, field) => stairs(curve.x.flatMap((at, index) => (curve[field][index] === null ? [] : [[x(at / unit), y(curve[field][index])]])));
+    const labels = series.filter(({ curve }) => scores.holds(curve.mean.at(-1))).map(({ name, colour, curve }) => ({ name, colour, value: score(curve.mean.at(-1), 6), y: y(curve.mean.at(-1)) }));
+    add(
+      root,
+      axes(frame, x, title, `Best so far (${better(direction)})`),
+      clipped(
+        frame,
+        series.map(({ curve, colour }) => svg("path.band", { d: band(trace(curve, "high"), trace(curve, "low")), fill: colour })),
+        series.map(({ curve, colour }) => svg("path.series", { d: line(trace(curve, "mean")), stroke: colour })),
+      ),
+      endLabels(labels, frame),
+    );
+    readOut(root, series, (at) => x(at / unit), (at) => `${title}: ${score(at / unit, 4)}`);
+  });
+}
+
+function readOut(root, series, pixelOf, heading) {
+  root.addEventListener("pointerleave", hideTooltip);
+  root.addEventListener("pointermove", (event) => {
+    const [pixel] = positionIn(root, event);
+    const reached = series.map((each) => ({ ...each, index: each.curve.x.findLastIndex((at) => pixelOf(at) <= pixel) })).filter(({ index }) => index >= 0);
+    if (!reached.length) return hideTooltip();
+    const rows = reached.map(({ name, colour, curve, index }) => html("div", named(`${name}  ${score(curve.mean[index], 6)}`, colour)));
+    showTooltip(event, html("strong", heading(reached[0].curve.x[reached[0].index])), rows);
+  });
+}
+
+// One row of a forest plot. `reach` is the largest distance from zero in any row.
+export function intervalBar({ difference, interval, winner }, reach) {
+  if (difference === null) return null;
+  const x = linear([-reach, reach], [6, 174]);
+  return svg(
+    winner ? "svg.interval.clear" : "svg.interval",
+    { width: 180, height: 22, "aria-hidden": "true" },
+    svg("path.zero", { d: "M90,0v22" }),
+    interval && svg("path.span", { d: `M${x(interval[0])},11H${x(interval[1])}` }),
+    svg("circle", { cx: x(difference), cy: 11, r: 4 }),
+  );
+}

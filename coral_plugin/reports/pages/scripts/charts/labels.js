@@ -1,0 +1,64 @@
+// Legends, and labels at the ends of lines. They are inside the drawing, so a saved chart has them.
+import { svg } from "../dom.js";
+import { dots, line } from "./marks.js";
+
+const ROW = 20;
+const MOST_ROWS = 3;
+const ruler = document.createElement("canvas").getContext("2d");
+
+export function widthOf(text) {
+  ruler.font = `13px ${getComputedStyle(document.body).fontFamily}`;
+  return ruler.measureText(text).width;
+}
+
+export function shortened(text, width) {
+  let kept = [...text];
+  if (widthOf(text) <= width) return text;
+  while (kept.length > 1 && widthOf(`${kept.join("")}…`) > width) kept = kept.slice(0, Math.min(120, kept.length - 1));
+  return `${kept.join("")}…`;
+}
+
+// An entry has a name, and either `stroke`, the class of a line, or what a dot has.
+export function legend(entries, left, right) {
+  const node = svg("g.legend");
+  let [x, row] = [left, 0];
+  for (const [index, entry] of entries.entries()) {
+    const name = shortened(entry.name, 240);
+    const lead = entry.stroke ? 26 : 15;
+    const isLastRow = row === MOST_ROWS - 1;
+    if (x > left && x + lead + widthOf(name) > right - (isLastRow ? 80 : 0)) {
+      if (isLastRow) {
+        node.append(svg("text", { x, y: row * ROW + 14 }, `+${entries.length - index} more`));
+        break;
+      }
+      [x, row] = [left, row + 1];
+    }
+    const y = row * ROW + 10;
+    const mark = entry.stroke
+      ? svg(`path.${entry.stroke}`, { d: `M${x},${y}h20`, stroke: entry.colour })
+      : dots([{ ...entry, x: x + 5, y }], 4.5, "key");
+    node.append(mark, svg("text", { x: x + lead, y: y + 4 }, name));
+    x += lead + widthOf(name) + 18;
+  }
+  return { node, height: entries.length ? (row + 1) * ROW + 10 : 8 };
+}
+
+// Each label has y, name and value, and may have a colour. They are moved apart, and joined to their lines.
+export function endLabels(labels, frame) {
+  const pitch = 33;
+  const placed = [...labels].sort((a, b) => a.y - b.y).map((label) => ({ ...label, row: label.y }));
+  placed.forEach((label, index) => (label.row = Math.max(label.row, index ? placed[index - 1].row + pitch : frame.top)));
+  for (let index = placed.length - 1; index >= 0; index--) {
+    placed[index].row = Math.min(placed[index].row, (placed[index + 1]?.row ?? frame.bottom + pitch) - pitch);
+  }
+  const [edge, x] = [frame.right, frame.right + 22];
+  return placed.map(({ y, row, name, value, colour }) => [
+    svg("path.leader", { d: line([[edge + 3, y], [edge + 7, y], [x - 8, row], [x - 4, row]]) }),
+    svg(colour ? "text.own" : "text.strong", { x, y: row - 2, fill: colour }, value),
+    svg("text.small", { x, y: row + 12 }, shortened(name, (frame.width - x) * 1.08)),
+  ]);
+}
+
+export function roomFor(names, width) {
+  return names.length ? Math.min(width * 0.3, 26 + Math.max(70, ...names.map((name) => widthOf(name) * 0.93))) : 16;
+}

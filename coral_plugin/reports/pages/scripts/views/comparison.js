@@ -1,0 +1,78 @@
+// Arms against each other: their curves, their results, and the difference within each pair.
+import { curvesChart, intervalBar } from "../charts/arms.js";
+import { saveButton } from "../charts/save.js";
+import { scoreAxis } from "../charts/score_axis.js";
+import { coloursOf } from "../colours.js";
+import { html } from "../dom.js";
+import { UNKNOWN, better, dollars, percent, score, signed } from "../format.js";
+import { card, chosen, empty, named, sentence, switcher, table } from "../widgets.js";
+import { runLink } from "./runs.js";
+
+const AXES = { evaluations: "Evaluations", seconds: "Time", cost_usd: "Dollars" };
+
+function curves({ arms, direction, task }, colours, redraw) {
+  const hasCurve = (axis) => (arm) => arm.curves[axis]?.x.length > 0;
+  const axes = Object.fromEntries(Object.entries(AXES).filter(([axis]) => arms.some(hasCurve(axis))));
+  if (!Object.keys(axes).length) return empty("No run has ended yet", "An arm's curve appears when its first run ends. The Runs tab shows those under way.");
+  const against = chosen("x", axes);
+  const series = arms.filter(hasCurve(against)).map((arm) => ({ name: arm.name, colour: colours.get(arm.name), curve: arm.curves[against] }));
+  const values = (field) => series.flatMap(({ curve }) => curve[field]).filter((value) => value !== null);
+  // The axis takes in the final intervals. Early ones can be many times wider than all the progress.
+  const ends = series.flatMap(({ curve }) => [curve.low.at(-1), curve.high.at(-1)]).filter((value) => value !== null);
+  const scores = scoreAxis(values("mean"), ends, direction === "minimize" ? -1 : 1);
+  const tools = [switcher("x", "Against", axes, redraw), switcher("y", "Score axis", scores.choices, redraw, scores.kind), saveButton("comparison")];
+  const note = "The mean over the runs that have ended, in a band that is its 95% interval.";
+  return card(`Best so far on ${task}`, { note, tools }, curvesChart(series, against, scores, direction));
+}
+
+function range(interval, format) {
+  return interval ? `${format(interval[0])} to ${format(interval[1])}` : UNKNOWN;
+}
+
+function results({ arms }, colours) {
+  const outcome = (run) => {
+    const text = run.state === "finished" ? score(run.best, 5) : run.best === null ? run.state : `${score(run.best, 5)} (${run.state})`;
+    return html("span", { title: `seed ${run.seed}` }, run.key === null ? text : runLink(run.key, text));
+  };
+  const figure = (name, format) => (arm) => (arm.figures[name].mean === null ? UNKNOWN : format(arm.figures[name].mean));
+  const columns = [
+    ["Arm", (arm) => named(html("strong", arm.name), colours.get(arm.name))],
+    ["Mean best", (arm) => html("strong", score(arm.mean, 6)), "number"],
+    ["95% interval", (arm) => range(arm.interval, (value) => score(value, 5)), "number"],
+    ["Improvement rate", figure("improvement_rate", percent), "number"],
+    ["Evaluations to best", figure("to_best.evaluations", (value) => score(value, 3)), "number"],
+    ["Spend a run", figure("cost_usd", dollars), "number"],
+    ["Each run's best", (arm) => html("span.links", arm.runs.map(outcome))],
+  ];
+  return card("Arms", {}, table(columns, arms));
+}
+
+function differences({ differences: pairs, direction }, colours) {
+  const reach = Math.max(...pairs.flatMap((pair) => [pair.difference, ...(pair.interval ?? [])]).map(Math.abs)) || 1;
+  const arm = (field) => (pair) => named(pair[field], colours.get(pair[field]));
+  const columns = [
+    ["First", arm("first")],
+    ["Second", arm("second")],
+    ["Difference", (pair) => signed(pair.difference, 3), "number"],
+    [`${percent(pairs[0].confidence)} interval`, (pair) => range(pair.interval, (value) => signed(value, 3)), "number"],
+    ["", (pair) => intervalBar(pair, reach)],
+    ["First wins", (pair) => percent(pair.chance_of_winning), "number"],
+    ["Verdict", (pair) => html(pair.winner ? "strong" : "span", pair.verdict)],
+  ];
+  const note = `The first's mean less the second's; ${better(direction)}. "First wins" is how often one of its runs beats one of the second's.`;
+  return card("Differences", { note }, table(columns, pairs));
+}
+
+export function comparison(screen) {
+  const view = screen.part(["comparison"], (found) => {
+    if (!found.arms.length) return empty("Nothing to compare", found.notes.join(" "));
+    const colours = coloursOf(found.arms.map((arm) => arm.name));
+    return [
+      curves(found, colours, view.redraw),
+      found.differences.length > 0 && differences(found, colours),
+      found.notes.length > 0 && html("div.notice", found.notes.map((note) => html("p", sentence(note)))),
+      results(found, colours),
+    ];
+  });
+  return view;
+}

@@ -1,0 +1,26 @@
+// The table of agents, with each one's state and spend.
+import { agentColour } from "../colours.js";
+import { html } from "../dom.js";
+import { count, dollars, score } from "../format.js";
+import { link } from "../route.js";
+import { badge, named, table } from "../widgets.js";
+
+export function team(agents, selected) {
+  if (!agents.length) return html("p.note", "No agent has joined this run.");
+  const any = (test) => agents.some(test);
+  const name = (agent) => html("a", { href: link("agents", agent.name), "aria-current": agent.name === selected && "true" }, named(agent.name, agentColour(agent.name)));
+  return table(
+    [
+      ["Agent", name],
+      any((agent) => agent.role !== "agent") && ["Role", (agent) => agent.role],
+      ["Runtime", (agent) => [agent.runtime, agent.model].filter(Boolean).join(" · ")],
+      ["State", (agent) => [badge(agent.state), agent.error && html("p.note", agent.error)]],
+      ["Evaluations", (agent) => count(agent.evaluations), "number"],
+      ["Best", (agent) => score(agent.evaluations ? agent.best : null), "number"],
+      any((agent) => agent.restarts) && ["Restarts", (agent) => count(agent.restarts), "number"],
+      ["Tokens", (agent) => count(agent.tokens), "number"],
+      ["Spend", (agent) => dollars(agent.cost_usd), "number"],
+    ],
+    agents,
+  );
+}
