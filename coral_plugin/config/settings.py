@@ -134,7 +134,7 @@ class Settings(Section):
     hide: Paths = Field(default_factory=list)
     limits: Limits = Field(default_factory=Limits)
     cluster: str | None = None
-    cluster_tls: str | None = None
+    cluster_tls: Annotated[str, AfterValidator(_existing)] | None = None
 
     board: BoardSettings = BoardSettings()
     shepherd: ShepherdSettings = ShepherdSettings()

@@ -174,7 +174,11 @@ def _plan(
         for folder in plugins.tasks().values()
     }
     held_out = copies_of(Path(settings.grader.held_out)) if settings.grader.held_out else []
-    hidden = tuple(str(path) for path in (*sorted(homes), config.path, *logins(), *held_out) if path)
+    hidden = tuple(
+        str(path)
+        for path in (*sorted(homes), config.path, settings.cluster_tls, *logins(), *held_out)
+        if path
+    )
     return Plan(task, settings, profiles, plugins, hidden, theirs)
 
 

@@ -140,6 +140,13 @@ class Candidate:
         for process in self._started:
             process.close()
 
+    def _check_peak_memory(self) -> None:
+        """A peak too brief for the keeper's checks counts too, or passing the limit would be a matter of luck."""
+        policy = self._surroundings.policy
+        peaks = [process.ending.peak_mb for process in self._started if process.ending]
+        if policy.memory_mb and max(peaks, default=0) > policy.memory_mb:
+            raise Invalid(limit_message("memory", policy))
+
 
 @dataclass(frozen=True)
 class _Watched:

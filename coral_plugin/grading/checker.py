@@ -90,7 +90,9 @@ class Checker:
                 self._brief.test_command or type(self._grader).test is RunThenCheck.test
             ):
                 return self._plain_test(candidate)
-            return _scored(getattr(self._grader, job.mode)(candidate))
+            score = getattr(self._grader, job.mode)(candidate)
+            candidate._check_peak_memory()
+            return _scored(score)
         except CandidateFailure as failure:
             return Grade(failure.status, feedback=str(failure))
         except Exception as error:

@@ -35,6 +35,7 @@ class Brief:
     feedback_chars: int
     passed_env: tuple[str, ...] = ()
     test_command: str | None = None
+    must_confine: bool = False
 
 
 def brief_for(
@@ -67,4 +68,5 @@ def brief_for(
         limits.feedback_chars,
         tuple(allow.candidate_env),
         settings.grader.test_command,
+        settings.sandbox == "require",
     )

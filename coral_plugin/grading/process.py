@@ -138,8 +138,10 @@ class Confined:
             return
         with contextlib.suppress(OSError):
             self._line.shutdown(socket.SHUT_WR)
-            while self._line.recv(4096):
-                pass
+            while chunk := self._line.recv(4096):
+                self._report += chunk
+        if self._report:
+            self.ending = Ending(**json.loads(self._report))
         self._line.close()
         self._channel.close()
         for handle in self._pipes:

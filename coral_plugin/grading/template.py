@@ -69,7 +69,8 @@ def _keep(line: int, *handles: int) -> None:
     ending = keep(
         lambda: _work(order, *handles), Policy.from_json(order["policy"]), lifeline=line, handed_over=handles
     )
-    os.write(line, json.dumps(vars(ending)).encode())
+    if not ending.interrupted:
+        os.write(line, json.dumps(vars(ending)).encode())
 
 
 def _work(order: dict[str, Any], stdin: int, stdout: int, stderr: int, channel: int) -> int:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import tempfile
 import threading
@@ -12,6 +13,7 @@ from dataclasses import replace
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.models import Profile
 from coral_plugin.runtimes.base import Ended, Event, Launch, Runtime, Said, Session
+from coral_plugin.sandbox.strays import end_strays
 from coral_plugin.sandbox.wrap import wrapped
 
 _LONGEST_LINE = 8192
@@ -31,6 +33,7 @@ class ProcessSession(Session):
             yield Ended("finished")
             return
         assert process.stdout is not None
+        threading.Thread(target=self._outlive, args=(process,), daemon=True).start()
         last_lines: deque[str] = deque(maxlen=12)
         try:
             while line := process.stdout.readline(_LONGEST_LINE):
@@ -48,6 +51,11 @@ class ProcessSession(Session):
             if status == 0
             else Ended("failed", f"exit status {status}: {words}".rstrip(": "))
         )
+
+    def _outlive(self, keeper: "subprocess.Popen[bytes]") -> None:
+        """What a killed keeper leaves behind would hold the output open, and so the turn."""
+        if keeper.wait() == -signal.SIGKILL:
+            end_strays(CORAL_AGENT=self._launch.agent)
 
     def _open(self) -> "subprocess.Popen[bytes] | None":
         launch = self._launch

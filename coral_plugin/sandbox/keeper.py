@@ -30,6 +30,8 @@ class Ending:
     """`memory` or `processes`, if it was ended for passing one."""
     cpu_seconds: float = 0.0
     peak_mb: float = 0.0
+    interrupted: bool = False
+    """We were told to stop, or our parent died. That says nothing about the process."""
 
 
 def keep(
@@ -58,7 +60,7 @@ def keep(
     for handle in handed_over:
         os.close(handle)
 
-    limit = None
+    limit, interrupted = None, False
     next_check = time.monotonic() + check_every
     watched = [signals.handle] if lifeline is None else [signals.handle, lifeline]
     while (status := _reap(child)) is None:
@@ -66,14 +68,14 @@ def keep(
         if time.monotonic() >= next_check:
             limit = _limit_passed(policy)
             next_check = time.monotonic() + check_every
-        if limit or signals.told_to_stop() or lifeline in ready or os.getppid() != parent:
+        interrupted = signals.told_to_stop() or os.getppid() != parent
+        if limit or interrupted or lifeline in ready:
             status = _stop(child, 0.0 if limit else grace)
             break
     end_descendants()
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return Ending(
-        status, limit, used.ru_utime + used.ru_stime, used.ru_maxrss / (1024 if linux.AVAILABLE else MEGABYTE)
-    )
+    peak_mb = used.ru_maxrss / (1024 if linux.AVAILABLE else MEGABYTE)
+    return Ending(status, limit, used.ru_utime + used.ru_stime, peak_mb, interrupted)
 
 
 class _SignalPipe:

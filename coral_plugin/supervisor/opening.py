@@ -57,7 +57,14 @@ def sole_writer(folder: RunFolder) -> Iterator[tuple[RecordWriter, Code]]:
 
 
 def executor_for(plan: Plan, secret: int, folder: RunFolder | None = None) -> Executor:
-    brief = brief_for(plan.task, plan.settings, secret, [folder.path] if folder else [], plan.hidden)
+    records = [folder.path] if folder else []
+    # A hidden folder around the run holds other runs, as in a comparison.
+    records += [Path(path) for path in plan.settings.hide if folder and folder.path.is_relative_to(path)]
+    brief = brief_for(plan.task, plan.settings, secret, records, plan.hidden)
+    if address := plan.settings.cluster:
+        from coral_plugin.grading.cluster import ClusterPool
+
+        return ClusterPool(brief, address, plan.settings.cluster_tls, plan.settings.grader.resources)
     return LocalPool(brief, plan.task.grader.workers or default_size(len(plan.profiles)))
 
 

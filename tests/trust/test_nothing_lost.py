@@ -1,0 +1,125 @@
+import json
+import shutil
+import sqlite3
+import subprocess
+
+import psutil
+import pytest
+
+from support.runs import Run, clean_environment, make_project, script, wait_until
+
+
+def gated(tmp_path, value):
+    """A candidate that says when it has begun, and then waits for the gate."""
+    gates = tmp_path / "gates"
+    gates.mkdir(exist_ok=True)
+    return (
+        f"import os, time\nopen({str(gates / 'begun')!r}, 'a').write('.')\n"
+        f"while not os.path.exists({str(gates / 'open')!r}): time.sleep(0.02)\nX = {value}\n"
+    )
+
+
+def test_a_pending_attempt_is_graded_once_after_a_kill_in_a_moved_folder(run, tmp_path):
+    with run.seated(*make_project(tmp_path), "-i", 3) as process:
+        run.submit(1)
+        pending = run.submit(gated(tmp_path, 7), wait=0.01)
+        wait_until((tmp_path / "gates/begun").exists)
+        process.kill()
+    wait_until(lambda: not run.processes())
+    assert run.json("status")["state"] == "interrupted"
+    assert "not going on" in run.as_agent("agent-1", "eval", "-m", "x").stderr
+
+    run.folder = shutil.move(run.folder, tmp_path / "moved here")
+    (tmp_path / "gates/open").touch()
+    with run.resumed() as process:
+        run.await_seats(process)
+        result = run.ask("agent-1", "wait")
+        assert (result["id"], result["score"], len(result["heartbeats"])) == (pending["id"], 7, 1)
+        assert run.submit(8)["evaluations_left"] == 0
+        assert process.wait() == 0
+    assert [attempt["score"] for attempt in run.attempts()] == [0, 1, 7, 8]
+
+
+@pytest.mark.parametrize("victim", [0, 1, 2], ids=["worker", "template", "keeper"])
+def test_a_grading_process_that_dies_is_not_the_candidates_fault(run, tmp_path, victim):
+    with run.seated(*make_project(tmp_path)) as process:
+        run.submit(gated(tmp_path, 7), wait=0.01)
+        wait_until((tmp_path / "gates/begun").exists)
+        chain = psutil.Process(process.pid).children(recursive=True)
+        chain[victim].kill()
+        wait_until(lambda: (tmp_path / "gates/begun").read_text() == "..")
+        (tmp_path / "gates/open").touch()
+        assert run.ask("agent-1", "wait")["score"] == 7
+    assert not run.processes()
+
+
+def test_agents_stop_when_the_supervisor_dies(run, tmp_path):
+    agent = "subprocess.Popen(['sleep', '600'], start_new_session=True); report(); time.sleep(600)"
+    with run.started(*make_project(tmp_path), *script(tmp_path, agent)) as process:
+        wait_until(run.reports)
+        process.kill()
+    wait_until(lambda: not run.processes())
+
+
+def test_what_outlives_a_killed_keeper_is_ended(run, tmp_path):
+    agent = "report(pid=subprocess.Popen(['sleep', '600'], start_new_session=True).pid); time.sleep(600)"
+    with run.started(*make_project(tmp_path), *script(tmp_path, agent)) as process:
+        stray = psutil.Process(wait_until(run.reports)[0]["pid"])
+        next(parent for parent in stray.parents() if parent.ppid() == process.pid).kill()
+        wait_until(lambda: len(run.reports()) == 2)
+        assert stray not in run.processes()
+
+
+def test_a_damaged_hub_is_rebuilt_in_a_copy(run, tmp_path):
+    agent = "coral('notes', 'add', 'kept', 'Remember.'); submit(1); submit(2)"
+    run.complete(*make_project(tmp_path), "-i", 2, *script(tmp_path, agent))
+    copy = Run(shutil.copytree(run.folder, tmp_path / "copy"))
+    cards = sorted((copy.folder / "hub/attempts").iterdir())
+    cards[0].write_text("{")
+    cards[1].unlink()
+    for lost in ("hub/notes", "agents", "best"):
+        shutil.rmtree(copy.folder / lost)
+    assert copy.coral("resume", "--iterations", 0).returncode == 0
+    assert sorted(json.loads(card.read_text())["score"] for card in cards) == [0, 1, 2]
+    assert "Remember." in copy.json("notes", "-r", "kept")["body"]
+    assert (copy.folder / "best/best_program.py").read_text() == (copy.workspace() / "program.py").read_text()
+
+
+def test_a_changed_grader_and_a_newer_format_are_refused(run, tmp_path):
+    program, evaluator = make_project(tmp_path)
+    run.complete(program, evaluator, "-i", 0)
+    evaluator.write_text("def evaluate(path): return {'combined_score': 1}")
+    assert "has changed" in run.coral("resume", "--iterations", 1).stderr
+    with sqlite3.connect(run.folder / "private/record.sqlite") as database:
+        database.execute("PRAGMA user_version = 99")
+    for name in ("log", "resume"):
+        done = run.coral(name)
+        assert (done.returncode, "format version 99" in done.stderr) == (2, True)
+
+
+FULL_DISK = """
+set -e
+mount -t tmpfs -o size=5m tmpfs disk
+openevolve run "$@" --plugin coral -o disk/out -i 60 >/dev/null 2>error || echo $? > status
+coral status --run disk/out --json > full.json
+mount -o remount,size=100m disk
+coral resume --run disk/out > /dev/null
+coral log --all --json --run disk/out > log.json
+"""
+
+
+def test_a_full_disk_stops_the_run_cleanly(tmp_path):
+    namespace = ["unshare", "--mount", "--map-root-user"]
+    if not shutil.which("unshare") or subprocess.run([*namespace, "true"]).returncode:
+        pytest.skip("a small disk needs a mount namespace")
+    (tmp_path / "disk").mkdir()
+    agent = script(tmp_path, "while 'error' not in submit(time.time()): pass")
+    argv = [*namespace, "sh", "-c", FULL_DISK, "sh", *make_project(tmp_path), *agent]
+    subprocess.run(list(map(str, argv)), cwd=tmp_path, env=clean_environment(), check=True)
+    assert (tmp_path / "status").read_text() == "1\n"
+    error = (tmp_path / "error").read_text()
+    assert "disk is full" in error
+    assert "Traceback" not in error
+    assert 0 < json.loads((tmp_path / "full.json").read_text())["evaluations"] < 60
+    attempts = json.loads((tmp_path / "log.json").read_text())
+    assert sorted(attempt["seq"] for attempt in attempts if attempt["score"] is not None) == list(range(61))
