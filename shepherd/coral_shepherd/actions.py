@@ -57,7 +57,7 @@ def _wait(call: Any, options: Namespace) -> None:
 
 def _status(call: Any, options: Namespace) -> Reply:
     call.run.strategy.waiting.settle(call.sender)
-    return status(call.run.stored, options, call.sender)
+    return status(call.run.stored, call.sender, options.agent, everything=options.all)
 
 
 def _stop(call: Any, _: Namespace) -> Reply:
@@ -72,9 +72,13 @@ _HANDLERS = {"spawn": _spawn, "wait": _wait, "status": _status, "stop": _stop}
 
 
 def _shepherd(call: Any, options: Namespace) -> Reply | None:
-    name, chosen = grammar.parse(options, _HANDLERS)
-    call.as_json = chosen.json
-    return _HANDLERS[name](call, chosen)
+    try:
+        name, chosen = grammar.parse(options, _HANDLERS)
+        call.as_json = chosen.json
+        return _HANDLERS[name](call, chosen)
+    finally:
+        if call.sender:
+            call.run.strategy.lead.heard()
 
 
 def _done(call: Any, options: Namespace) -> None:

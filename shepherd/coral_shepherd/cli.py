@@ -29,8 +29,13 @@ def _detach(argv: list[str], chosen: Namespace) -> Reply:
 
     budget = [] if chosen.budget is None else ["--set", f"shepherd.budget={chosen.budget or 0}"]
     folder = api.in_background([*argv, *chosen.others, *budget, "--set", "shepherd.led_by=user"])
-    with _open(str(folder)) as run:
-        reply = status(run, Namespace(agent=None, all=False), None)
+    try:
+        with _open(str(folder)) as run:
+            reply = status(run, None)
+    except UserError:
+        # --checkpoint has resumed a run of another strategy, which must not go on spending unseen.
+        api.ask_run(folder, ["stop"])
+        raise
     place = shlex.quote(str(folder))
     return replace(
         reply, text=f"{reply.text}\n\nNext: coral shepherd spawn --role explorer --from seed --run {place}"
@@ -84,7 +89,7 @@ def _status(chosen: Namespace) -> Reply:
     if reply := _ask(chosen):
         return reply
     with _open(chosen.run) as run:
-        return status(run, chosen, None)
+        return status(run, None, chosen.agent, everything=chosen.all)
 
 
 def _stop(chosen: Namespace) -> Reply:

@@ -8,6 +8,8 @@ from coral_shepherd.briefs import wake_message
 from coral_shepherd.flock import Flock
 from coral_shepherd.orders import SHEPHERD, unread
 
+_MOST_IDLE_COMMANDS = 30
+
 
 def profile_for(plan: Any) -> Profile:
     first: Profile = plan.profiles[0]
@@ -23,7 +25,7 @@ class LeadAgent:
         self.lost = ""
         """Why it cannot lead any more."""
         self._is_seated = self._has_led = False
-        self._idle_turns = 0
+        self._idle_turns = self._idle_commands = 0
         self._mark = self._progress()
 
     def _progress(self) -> tuple[int, int]:
@@ -44,6 +46,13 @@ class LeadAgent:
         self._is_seated = self._has_led = True
         run.team.launch(SHEPHERD)
 
+    def heard(self) -> None:
+        """One that only looks and waits, with no agent out, would be paid for all night."""
+        self._idle_commands = 0 if self._flock.open else self._idle_commands + 1
+        if self._idle_commands == _MOST_IDLE_COMMANDS:
+            self.lost = f"it ran {_MOST_IDLE_COMMANDS} commands in a row with no search agent out"
+            self._run.loop.call_soon(self._run.team.dismiss, SHEPHERD)
+
     def carry_on(self, ended: Ended) -> bool:
         """A turn that got nowhere and failed is left to the team's back-off, which in the end gives it up."""
         before, self._mark = self._mark, self._progress()
@@ -60,9 +69,8 @@ class LeadAgent:
     def left(self, agent: Agent) -> None:
         self._is_seated = False
         if agent.state == "failed":
-            self.lost = agent.error
-        else:
-            self._run.team.update(SHEPHERD, state="waiting")
+            self.lost = agent.error or "it failed"
+        self._run.team.update(SHEPHERD, state="failed" if self.lost else "waiting", error=self.lost)
 
     def close(self) -> None:
         if self._has_led and not self._is_seated and not self.lost:

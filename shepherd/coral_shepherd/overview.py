@@ -1,6 +1,5 @@
 """`coral shepherd status`, and the summaries that `wait` prints. Both read only the record."""
 
-from argparse import Namespace
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -79,10 +78,12 @@ def summaries(run: StoredRun, returns: Sequence[Return], more: int = 0, ending: 
     return Reply(wording.summaries(data), data)
 
 
-def status(run: StoredRun, options: Namespace, reader: str | None) -> Reply:
+def status(
+    run: StoredRun, reader: str | None, agent: str | None = None, *, everything: bool = False
+) -> Reply:
     reports = _Reports(run)
-    if options.agent:
-        return _one_agent(run, reports, options.agent)
+    if agent:
+        return _one_agent(run, reports, agent)
     board, waiting = board_of(run), {returned.agent for returned in unread(run, reader)}
     credits = _credits(attempt.extra for attempt in run.record.attempts(0))
     data = reports.progress() | {
@@ -92,7 +93,7 @@ def status(run: StoredRun, options: Namespace, reader: str | None) -> Reply:
         "new": board["new"],
         "labels": board["labels"],
     }
-    return Reply(wording.status(data, everything=options.all), data)
+    return Reply(wording.status(data, everything=everything), data)
 
 
 def _credits(cards: Iterable[Json]) -> dict[str | None, float]:

@@ -38,7 +38,7 @@ class ShepherdStrategy(Strategy):
         self.waiting = Waiting(self, self.flock)
         self._labeller = Labeller(run)
         self._led_by = _led_by(run.plan)
-        self._lead = LeadAgent(self, self.flock)
+        self.lead = LeadAgent(self, self.flock)
         self._refusals: dict[str, int] = {}
 
     @classmethod
@@ -69,10 +69,10 @@ class ShepherdStrategy(Strategy):
         run, flock = self.run, self.flock
         if self.is_stuck() or not flock.budget_left:
             return None if flock.open else self._conclude()
-        if self._led_by == "agent" and not self._lead.lost:
-            self._lead.tend()
-        if self._led_by == "agent" and self._lead.lost:
-            run.tell(f"The Shepherd is lost, so the plain policy leads from here: {self._lead.lost}")
+        if self._led_by == "agent" and not self.lead.lost:
+            self.lead.tend()
+        if self._led_by == "agent" and self.lead.lost:
+            run.tell(f"The Shepherd is lost, so the plain policy leads from here: {self.lead.lost}")
             self._led_by = "policy"
         if self._led_by == "policy":
             policy.allocate(self, flock)
@@ -131,7 +131,7 @@ class ShepherdStrategy(Strategy):
     def opening(self, agent: Agent) -> str:
         if agent.role != SHEPHERD:
             return ""
-        return status(self.run.stored, Namespace(agent=None, all=False), SHEPHERD).text
+        return status(self.run.stored, SHEPHERD).text
 
     def evaluations_left(self, agent: Agent) -> int:
         left = self.run.budget.evaluations_left
@@ -162,7 +162,7 @@ class ShepherdStrategy(Strategy):
     def carry_on(self, agent: Agent, ended: Ended) -> bool:
         if agent.role == SHEPHERD:
             self.waiting.settle(SHEPHERD)
-            return self._lead.carry_on(ended)
+            return self.lead.carry_on(ended)
         # One that the run's end cut short has no last words, and a resume takes it up again.
         is_over = ended.outcome == "finished" and bool(ended.message or not self.run.ending)
         if is_over or (ended.outcome != "finished" and not self.flock.evaluations_left(agent.name)):
@@ -172,7 +172,7 @@ class ShepherdStrategy(Strategy):
 
     def left(self, agent: Agent) -> None:
         if agent.role == SHEPHERD:
-            self._lead.left(agent)
+            self.lead.left(agent)
         self.run.loop.call_soon(self.advance)
 
     def idle(self) -> None:
@@ -183,7 +183,7 @@ class ShepherdStrategy(Strategy):
 
     def close(self) -> None:
         self._labeller.close()
-        self._lead.close()
+        self.lead.close()
         self.flock.collect()
         self.waiting.settle(None)
         self.waiting.wake(everyone=True)

@@ -102,7 +102,7 @@ def test_a_child_waits_for_a_parent_that_is_still_out(led):
     led.ask(parent, "done", "Eight works")
     assert [report["agent"] for report in led.shepherd("wait")["finished"]] == [parent]
     assert program_of(led, child["agent"]) == "X = 8\n"
-    assert "Eight works" in (led.workspace(child["agent"]) / "CORAL.md").read_text()
+    assert "| Eight works" in (led.workspace(child["agent"]) / "CORAL.md").read_text()
 
 
 def test_findings_pass_down_a_lineage_and_survive_an_undo(led):

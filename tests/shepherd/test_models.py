@@ -35,7 +35,7 @@ PLAN = (
 
 def speaker(request):
     """A fork's request holds its parent's brief too, so the highest number is its own."""
-    if not request.tools:
+    if "You label attempts" in request.text:
         return "verifier"
     names = re.findall(r"You are (agent-\d), an", request.text)
     return max(names) if names else "shepherd"

@@ -98,7 +98,9 @@ def test_a_shepherd_that_ends_its_turn_is_woken_and_cannot_evaluate(run, tmp_pat
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fate", ["os.kill(os.getpid(), 9)", "sys.exit()"])
+@pytest.mark.parametrize(
+    "fate", ["os.kill(os.getpid(), 9)", "sys.exit()", "until(lambda: not coral('shepherd', 'wait'))"]
+)
 def test_the_policy_takes_over_from_a_shepherd_that_is_lost(run, tmp_path, fate):
     agents = script(tmp_path, f"{fate} if NAME == 'shepherd' else submit(int(NAME[6:]))")
     done = run.complete(
