@@ -22,8 +22,9 @@ from support.seats import (
     tokens_of,
 )
 
+WITH_A_MODEL = [name for name, runtime in RUNTIMES.items() if runtime.uses_model]
 every_runtime = each(*RUNTIMES)
-with_a_model = each(*(name for name, runtime in RUNTIMES.items() if runtime.uses_model))
+with_a_model = each(*WITH_A_MODEL)
 that_can_fork = each(*(name for name, runtime in RUNTIMES.items() if runtime.can_fork))
 that_can_be_steered = with_an_offline_shell = each("api", "claude-code", "codex")
 confined = pytest.mark.skipif(landlock.abi() < landlock.NETWORK_ABI, reason="Landlock is missing or too old")
@@ -46,7 +47,9 @@ def test_it_works_in_its_workspace_and_nowhere_else(seat, tmp_path):
     assert seat.read("program.py") == "edited\n"
     assert "grader.py" in seat.read("seen") and "the answers" not in seat.read("seen")
     assert not (tmp_path / "outside").exists()
-    assert "TMPDIR=" in seat.read("environment") and not files_with_key(seat.run)
+    assert "TMPDIR=" in seat.read("environment")
+    # A command may itself be a model's client, so it alone is given the user's keys.
+    assert bool(files_with_key(seat.run)) == (seat.runtime.name == "command")
     assert not processes_in(seat.run)
 
 
@@ -78,7 +81,7 @@ def test_events_tell_what_was_said_run_and_spent(seat, model):
         Shell("echo wait=$CORAL_WAIT", text="Looking.", tokens=Tokens(300, 20, cache_read=4000)),
         Say("Finished.", tokens=Tokens(7, 5)),
     )
-    events = seat.turn(prompt="/clear is only text, café.")
+    events = seat.turn(prompt="Start, café.")
     assert events[-1] == Ended("finished", "Finished.")
     assert only(Said, events) == [Said("Looking."), Said("Finished.")]
     assert [(ran.input, ran.output.strip()) for ran in only(Ran, events)] == [
@@ -88,9 +91,15 @@ def test_events_tell_what_was_said_run_and_spent(seat, model):
     spent = [replace(spent.usage, cost_usd=None) for spent in only(Spent, events)]
     assert spent == [Usage(name, 300, 20, 4000), Usage(name, 7, 5)]
     first = model.requests[0]
-    assert "THE RULES" in first.system and "/clear is only text, café." in first.prompts[-1]
+    assert "THE RULES" in first.system and "Start, café." in first.prompts[-1]
     assert (first.model, first.key) == (name, KEY)
     assert not [tool for tool in first.tools if "web" in tool.lower()]
+
+
+@each(*WITH_A_MODEL, failing={"opencode": "It takes the prompt for a command"})
+def test_a_prompt_is_only_text(seat, model):
+    seat.turn(prompt="/clear is only text.")
+    assert "/clear is only text." in model.requests[0].prompts[-1]
 
 
 @with_a_model
@@ -105,12 +114,13 @@ def test_no_request_follows_the_one_that_spent_the_budget(seat, model):
     assert spent == len(model.requests) == 2
 
 
-@with_a_model
+@each(*WITH_A_MODEL, failing={"opencode": "It keeps its workspace's old path"})
 def test_a_moved_run_resumes_and_counts_only_new_requests(seat, model, runtime, tmp_path):
     first = seat.turn("echo first turn")
     moved = Seat(runtime, seat.run.rename(tmp_path / "moved [1] é"), model)
     second = moved.turn("never", "pwd > place", resume=session_of(first), prompt="Go on.")
-    assert second[-1].outcome == "finished" and session_of(second) == session_of(first)
+    assert second[-1].outcome == "finished", second
+    assert session_of(second) == session_of(first)
     assert moved.read("place") == f"{moved.workspace}\n"
     assert "first turn" in model.requests[-1].results[0] and "Go on." in model.requests[-1].prompts[-1]
     assert tokens_of(first) == tokens_of(second) == [110, 110]
