@@ -22,9 +22,13 @@ from coral_plugin.supervisor.submissions import describe_grade
 from coral_plugin.views.picture_file import picture_file
 
 
-def add_grading_options(parser: ArgumentParser) -> None:
+def add_grading_options(parser: ArgumentParser, default_task: str | None = None) -> None:
     parser.add_argument(
-        "task", metavar="TASK", help="a task's name, a task folder or an OpenEvolve evaluator"
+        "task",
+        nargs="?" if default_task else None,
+        default=default_task,
+        metavar="TASK",
+        help="a task's name, a task folder or an OpenEvolve evaluator",
     )
     parser.add_argument(
         "program", nargs="?", metavar="PROGRAM", help="a file, or a whole folder (default: the seed)"
