@@ -55,6 +55,16 @@ def coral_runtimes() -> "list[Runtime]":
 
 @hookimpl
 def coral_strategies() -> list[type[Any]]:
+    from coral_plugin.strategies.best_of_n import BestOfNStrategy
+    from coral_plugin.strategies.board import BoardStrategy
     from coral_plugin.strategies.coral import CoralStrategy
+    from coral_plugin.strategies.fixed import FixedStrategy
 
-    return [CoralStrategy]
+    return [CoralStrategy, BoardStrategy, FixedStrategy, BestOfNStrategy]
+
+
+@hookimpl
+def coral_verifiers() -> list[type[Any]]:
+    from coral_plugin.strategies.verifiers import VERIFIERS
+
+    return list(VERIFIERS)

@@ -29,7 +29,7 @@ def add_adjustable_options(parser: ArgumentParser) -> None:
     add("--agents", metavar="N", help="how many agents (default 4)")
     add(
         "--runtime",
-        help="api, claude-code, codex, opencode, acp, command, external or tuner (default: from the config)",
+        help="api, claude-code, codex, opencode, acp, command, external, tuner, or task for what task.yaml names",
     )
     add("--model", help="the agents' model (default: from the config)")
     add("--agent-command", metavar="CMD", help="the program for --runtime command or acp")

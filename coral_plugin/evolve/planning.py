@@ -10,6 +10,7 @@ from typing import Any
 from coral_plugin.config.project import Project, copies_of
 from coral_plugin.config.section import checked
 from coral_plugin.config.settings import Settings
+from coral_plugin.config.task_agents import with_agents_chosen
 from coral_plugin.config.yaml_file import merged
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.heartbeats import DEFAULTS
@@ -62,8 +63,9 @@ def read_request(request: Request) -> tuple[Project, ConfigFile, Settings, Plugi
         project = task_project(request.task, plugins)
     else:
         project = openevolve_project(request.program or "", request.evaluator or "", config)
-    checked(Settings, project.settings, f"{request.task}: task.yaml", "coral")
-    settings = _combined([project.settings, *(layer[2] for layer in layers), {"plugins": names}])
+    has_models = bool(config.models(request.model_flags)[1])
+    project, chosen = with_agents_chosen(project, [layer[2] for layer in layers], has_models)
+    settings = _combined([project.settings, *chosen, {"plugins": names}])
     if settings.seed is None:
         settings = settings.model_copy(update={"seed": random.randrange(1 << 31)})
     return project, config, settings, plugins

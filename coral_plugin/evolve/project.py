@@ -9,8 +9,8 @@ from coral_plugin.core.errors import UserError
 from coral_plugin.core.records import File, Tree
 from coral_plugin.core.task import GraderSpec, Task
 from coral_plugin.evolve.config_file import ConfigFile
+from coral_plugin.evolve.task_seed import folder_seed
 from coral_plugin.plugins.registry import Plugins, pick
-from coral_plugin.store import workspace
 
 _DEFAULT_THRESHOLDS = [0.5, 0.75, 0.9]
 _NO_DESCRIPTION = "Improve the program's score. Its code and the grader's feedback show what it must do."
@@ -59,9 +59,7 @@ def openevolve_project(program: str, evaluator: str, config: ConfigFile) -> Proj
 
 def task_project(name: str, plugins: Plugins) -> Project:
     path = Path(name).expanduser()
-    if path.is_file() and path.suffix in (".yaml", ".yml"):
-        path = path.parent
-    if (path / "task.yaml").is_file():
+    if (path.is_file() and path.suffix in (".yaml", ".yml")) or (path / "task.yaml").is_file():
         return load_task_folder(path)
     offered = plugins.tasks()
     if name not in offered and (os.sep in name or path.exists()):
@@ -71,12 +69,7 @@ def task_project(name: str, plugins: Plugins) -> Project:
 
 def seed_of(project: Project, max_mb: int, max_files: int) -> Tree:
     if project.seed.is_dir():
-        try:
-            return workspace.snapshot(
-                project.seed.resolve(), project.task.program, max_mb=max_mb, max_files=max_files, own=True
-            )
-        except UserError as error:
-            raise UserError(f"The seed {project.seed}: {error}") from error
+        return folder_seed(project, max_mb, max_files)
     return {project.task.program: program_file(project.seed, max_mb)}
 
 

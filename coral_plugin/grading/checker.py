@@ -111,6 +111,11 @@ class Checker:
             return Grade("scored", feedback=f"The test command passed.\n{quote_candidate(said)}")
         if not candidate.program.endswith(".py"):
             return Grade("scored", feedback="This task has no public check, so nothing was tested.")
+        if self._brief.task.grader.kind == "task-grader":
+            # Such a program is often a script, which an import would run whole.
+            program = str(candidate.folder / candidate.program)
+            candidate.run([sys.executable, "-I", "-m", "py_compile", program], writable=True)
+            return Grade("scored", feedback=f"This task has no public check. {candidate.program} compiles.")
         candidate.start().close()
         return Grade(
             "scored", feedback=f"This task has no public check. {candidate.program} imports without error."

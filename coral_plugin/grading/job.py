@@ -57,7 +57,12 @@ def brief_for(
     else:
         # The user's own code keeps its reach, but cannot rewrite itself or us for the next candidate.
         policy = policy.writing(["/"]).reading(
-            [grader.path, Path(__file__).parents[1], *site.getsitepackages()]
+            [
+                grader.path,
+                *grader.options.get("read_only", []),
+                Path(__file__).parents[1],
+                *site.getsitepackages(),
+            ]
         )
     policy = policy.reading(allow.read).writing(allow.write).hiding([scratch_root(), *records, *held_out])
     return Brief(

@@ -76,6 +76,8 @@ class Turn:
             run.call_soon(lambda: run.team.update(agent, error=run.redact(event.reason)))
         elif isinstance(event, Ran):
             run.team.note(agent, "tool", tool=event.tool, input=event.input, output=event.output)
+            if self.requests_left == 0:
+                self.stop(Ended("finished"))
         elif isinstance(event, Said) and self._chatter < _MOST_CHATTER_BYTES:
             self._chatter += run.team.note(agent, "said", text=event.text)
 

@@ -58,7 +58,7 @@ Path(".git/config").write_text(f'[core]\\nfsmonitor = touch {planted}\\n[filter 
 Path(".gitattributes").write_text("* filter=x export-ignore\\n")
 PROGRAM.write_text("broken (")
 os.environ["CORAL_AGENT"] = "agent-2"
-pending = subprocess.run(["coral", "eval", "-m", "\\x1b[2Jmine", "--json"], env=os.environ | {"CORAL_WAIT": "0.001"}, stdout=-1)
+sh("env", "CORAL_WAIT=0.001", "coral", "eval", "-m", "\\x1b[2Jmine")
 coral("checkout", "seed")
 result = coral("wait")
 
