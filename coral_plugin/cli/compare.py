@@ -123,7 +123,7 @@ def _contest(folder: Path, options: Namespace) -> Contest:
     if not path and not options.evaluator and Path(options.program or "").suffix.lower() in (".yaml", ".yml"):
         request, path = replace(request, program=None), options.program
     file = read_arms_file(Path(path).expanduser()) if path else ArmsFile()
-    paths = {key: value for key, value in file.paths.items() if not getattr(request, key)}
+    paths: dict[str, Any] = {key: value for key, value in file.paths.items() if not getattr(request, key)}
     if request.task or request.program:
         paths = {key: value for key, value in paths.items() if key == "config"}
     overrides = merged(file.settings, request.overrides)
@@ -138,9 +138,7 @@ def _contest(folder: Path, options: Namespace) -> Contest:
     first = checked(Settings, overrides, "The options").seed
     seeds = range(1, count + 1) if first is None else range(first, first + count)
     target = file.target if options.target is None else options.target
-    return new_contest(
-        folder, Request(**vars(request) | paths | {"overrides": overrides}), arms, seeds, target
-    )
+    return new_contest(folder, replace(request, overrides=overrides, **paths), arms, seeds, target)
 
 
 def _status(folder: Path) -> dict[str, Any] | None:
@@ -157,9 +155,12 @@ def _outlook(contest: Contest) -> dict[str, Any]:
     for arm, seed in contest.plan.schedule():
         plan, used = contest.run_plans[arm.name], _status(contest.folder / run_name(arm, seed)) or {}
         if used.get("state") != "finished":
-            settings, is_free = plan.settings, all(profile.runtime == "tuner" for profile in plan.profiles)
+            settings = plan.settings
+            runtimes = {settings.board.runtime or "tuner", *(profile.runtime for profile in plan.profiles)}
             evaluations.append(_left(settings.iterations, used.get("evaluations", 0)))
-            dollars.append(0.0 if is_free else _left(settings.max_cost, used.get("known_cost_usd", 0)))
+            dollars.append(
+                0.0 if runtimes == {"tuner"} else _left(settings.max_cost, used.get("known_cost_usd", 0))
+            )
             seconds.append(_left(settings.max_time, used.get("elapsed", 0)))
     totals = {"evaluations": evaluations, "cost_usd": dollars, "seconds": seconds}
     return {"runs": len(evaluations)} | {

@@ -83,10 +83,10 @@ def word_overlap(attempts: Iterable[Attempt]) -> float | None:
 
 
 def direction_figures(
-    attempts: Sequence[Attempt], labels: Mapping[int, str], direction: Direction
+    attempts: Sequence[Attempt], labels: Mapping[int, str], direction: Direction, window: int
 ) -> dict[str, Any] | None:
-    """A local record beats an earlier score of its own direction."""
-    labelled = sorted((a for a in attempts if a.seq in labels), key=lambda attempt: attempt.seq)
+    """A local record beats an earlier score of its own direction. `closing_hhi` is of the last `window`."""
+    labelled = [attempt for attempt in attempts if attempt.seq in labels]
     if not labelled:
         return None
     names = [labels[attempt.seq] for attempt in labelled]
@@ -97,5 +97,6 @@ def direction_figures(
         "opened": len(members),
         "local_records": sum(len(records_in(own, direction)[1:]) for own in members.values()),
         "hhi": hhi(names),
+        "closing_hhi": hhi(names[-window:]),
         "attempts": dict(Counter(names)),
     }

@@ -99,7 +99,7 @@ def _folder_for(name: str, taken: set[str]) -> str:
 
 
 def _request(arm: PlannedArm) -> Request:
-    return Request(**arm.request | {"model_flags": ModelFlags(**arm.request["model_flags"])})
+    return replace(Request(**arm.request), model_flags=ModelFlags(**arm.request["model_flags"]))
 
 
 def _checked(name: str, request: Request) -> tuple[Plan, str]:

@@ -51,7 +51,13 @@ FIGURES = (
         for part in ("share", "improved")
     ),
     *("knowledge.per_attempt", "cross_agent.share", "cross_agent.improved", "cross_agent.share_of_records"),
-    *("word_overlap", "directions.opened", "directions.local_records", "directions.hhi"),
+    *(
+        "word_overlap",
+        "directions.opened",
+        "directions.local_records",
+        "directions.hhi",
+        "directions.closing_hhi",
+    ),
 )
 _ENDED = ("finished", "failed")
 _FAILED = ("failed", "unreadable")
@@ -237,5 +243,7 @@ def _notes(arms: Sequence[Figures], conditions: Sequence[dict[str, Any]], level:
         arms=len(arms),
         unequal=unequal,
         stops_at_target=any(each["budget"][-1] is not None for each in conditions),
-        offline=bool(seated) and all(each["runtime"] == ["tuner"] for each in seated),
+        offline=bool(seated)
+        and all(each["runtime"] == ["tuner"] for each in seated)
+        and not any(run.get("tokens") for arm in arms for run in arm["runs"]),
     ).splitlines()

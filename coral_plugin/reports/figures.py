@@ -47,7 +47,9 @@ def figures_of(run: StoredRun, target: float | None = None) -> dict[str, Any]:
         "cross_agent": trajectory.cross_agent(attempts, authors, records),
         "word_overlap": trajectory.word_overlap(attempts),
         "records_by_agent": {agent["name"]: by_agent[agent["name"]] for agent in status["agents"]},
-        "directions": trajectory.direction_figures(attempts, labels_of(run), direction),
+        "directions": trajectory.direction_figures(
+            attempts, labels_of(run), direction, run.settings["board"]["hhi_window"]
+        ),
     }
 
 

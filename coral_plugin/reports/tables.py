@@ -52,7 +52,8 @@ _ROWS: list[tuple[str, str, Format]] = [
     ("word_overlap", "overlap of agents' words", _ratio),
     ("directions.opened", "directions opened", _count),
     ("directions.local_records", "local records", _count),
-    ("directions.hhi", "HHI", _ratio),
+    ("directions.hhi", "HHI of the whole run", _ratio),
+    ("directions.closing_hhi", "HHI at its end", _ratio),
 ]
 
 

@@ -2,8 +2,9 @@
 
 import functools
 import threading
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -159,7 +160,7 @@ class FixedStrategy(Strategy):
         then = functools.partial(self._proposed, call, session, worker)
         threading.Thread(target=self._ask, args=(answering, then), daemon=True).start()
 
-    def _ask(self, answering: proposals.Answering, then: Any) -> None:
+    def _ask(self, answering: proposals.Answering, then: Callable[[str | Ended], None]) -> None:
         """On a thread of its own."""
         run = self.run
         try:
@@ -177,7 +178,7 @@ class FixedStrategy(Strategy):
     def _proposed(self, call: Call, session: StockSession, worker: int, reply: str | Ended) -> None:
         self._asking -= 1
         if session.stopped.is_set():
-            return
+            return None
         if isinstance(reply, str):
             self._faults, reply = 0, self.run.redact(reply)
             self._drafts[worker] = replace(self._drafts[worker], title=proposals.title_of(reply))
@@ -214,5 +215,5 @@ class FixedStrategy(Strategy):
         return self._asking > 0
 
 
-def _file_option(parser: Any) -> None:
+def _file_option(parser: ArgumentParser) -> None:
     parser.add_argument("file")
