@@ -17,6 +17,8 @@ from coral_plugin.supervisor.plan import Plan
 
 SPENDER = "verifier"
 _BYTES_A_TOKEN = 3
+_USUAL_ANSWER = 500
+"""Tokens, until a call has shown how many this model uses."""
 
 
 class Unaffordable(CoralError):
@@ -97,7 +99,9 @@ class Hearing:
             raise CoralError(f"the {bench.verifier.name} verifier asked a model, and has no `uses_model`")
         tokens = len(f"{system}{prompt}".encode(errors="replace")) // _BYTES_A_TOKEN
         sent = Usage(bench.profile.model.name or "", input_tokens=tokens)
-        answered = replace(sent, output_tokens=self.last_call.output_tokens if self.last_call else 0)
+        answered = replace(
+            sent, output_tokens=self.last_call.output_tokens if self.last_call else _USUAL_ANSWER
+        )
         likely = max(self._priced(answered, listed).cost_usd or 0.0, self._last_cost)
         if self._dollars is not None and (self._dollars <= 0 or likely > self._dollars):
             raise Unaffordable("the cost cap is reached")

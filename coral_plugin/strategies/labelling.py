@@ -16,7 +16,7 @@ from coral_plugin.views.board import finished_after
 if TYPE_CHECKING:
     from coral_plugin.supervisor.supervisor import Supervisor
 
-TRUSTING = "No verifier is in use: the board takes each agent's word for its direction."
+TRUSTING = "No verifier is in use: the board's labels are taken on trust."
 _SECONDS_TO_WIND_UP = 10.0
 """A runtime ends its own call at the timeout. This is how much longer we wait for one that does not."""
 
@@ -118,7 +118,9 @@ class Labeller:
             if attempt.extra.get("label") != PENDING:
                 ledger.note(done=position)
             elif count - position >= backlog:
-                ledger.give_up(position, "the verifier was too far behind (board.backlog)")
+                ledger.give_up(
+                    position, "it fell too far behind (board.backlog)" if backlog else "none is in use"
+                )
             else:
                 break
 

@@ -1,5 +1,6 @@
 """Writes labels, and keeps the credits and snapshots that follow from them up to date."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -38,7 +39,7 @@ class Ledger:
         self._run, self._record = run, record
         self.board = views.snapshot(run, record.finished_count())
         self.directions = Directions.from_json(record.get(views.DIRECTIONS))
-        self.labelling: dict[str, Any] = record.get(views.LABELLING, {"done": 0, "unverified": 0})
+        self.labelling: dict[str, Any] = record.get(views.LABELLING, {"done": 0, "counts": {}})
         self.changes = Changes()
 
     def note(self, **progress: Any) -> None:
@@ -62,8 +63,8 @@ class Ledger:
             self._record.annotate(attempt.seq, **changed)
             self.changes.cards.add(attempt.seq)
         if "label" in changed:
-            more = (changed["label"] == UNVERIFIED) - (attempt.extra.get("label") == UNVERIFIED)
-            self.labelling["unverified"] += more
+            counts = Counter(self.labelling["counts"]) + Counter([changed["label"]])
+            self.note(counts=counts - Counter([attempt.extra.get("label")]))
         return replace(attempt, extra=attempt.extra | changed)
 
     def enter(self, attempt: Attempt, *, trusted: bool) -> Attempt:
@@ -78,9 +79,12 @@ class Ledger:
         """Bring the board up to that position, or up to date, and give each attempt on the way its credit."""
         board = self.board
         for attempt in views.finished_after(self._run, board.count, until):
-            if "base" not in attempt.extra:
+            is_labelled = attempt.extra.get("direction") is not None
+            if is_labelled and "base" not in attempt.extra:
                 attempt = self.annotate(attempt, base=self._base_of(attempt))
-            self.annotate(attempt, credit=views.add_to(board, self._run, attempt))
+            credit = views.add_to(board, self._run, attempt)
+            if is_labelled:
+                self.annotate(attempt, credit=credit)
             if board.count % views.MILESTONE == 0:
                 self._record.put(views.milestone_key(board.count), board.to_json())
             if board.count % _SAVE_EVERY == 0:
@@ -109,11 +113,16 @@ class Ledger:
     def case_of(self, attempt: Attempt) -> Case:
         record, code = self._record, self._run.code
         parent = record.attempt(attempt.parent or "seed")
-        shown = {*self.board.tallies, attempt.extra.get("direction")}
+        claimed = self._claim_on(attempt)
+        shown = {*self.board.tallies, claimed}
         return Case(
             task=self._run.task,
-            directions={name: known for name, known in self.directions.known.items() if name in shown},
-            attempt=attempt,
+            directions={
+                name: known
+                for name, known in self.directions.known.items()
+                if name in shown or known.provisional
+            },
+            attempt=replace(attempt, extra=attempt.extra | {"direction": claimed}),
             parent=parent,
             inspirations=tuple(map(record.attempt, attempt.inspired_by[:_MOST_INSPIRATIONS])),
             before=code.read(parent.id),
@@ -123,7 +132,7 @@ class Ledger:
     def settle(self, position: int, verdict: Verdict, source: str) -> None:
         """Record a verdict. Raises CoralError, having changed nothing, if it names no possible direction."""
         attempt = self.at(position)
-        claimed = attempt.extra.get("direction")
+        claimed = self._claim_on(attempt)
         name = verdict.direction or claimed or self._parents_direction(attempt) or SEEDS_OWN
         if not is_name(name):
             raise CoralError(f"'{one_line(name, LONGEST_NAME)}' cannot be a direction's name")
@@ -136,7 +145,7 @@ class Ledger:
         self._record.add_fact("label", attempt.agent, attempt.seq, **vars(verdict), source=source)
         if claimed and name != claimed and "claimed" not in attempt.extra:
             attempt = self.annotate(attempt, claimed=claimed)
-        if verdict.method and attempt.extra.get("method") in (None, attempt.title):
+        if verdict.method and not claimed:
             attempt = self.annotate(attempt, method=one_line(verdict.method, LONGEST_DESCRIPTION))
         self._label(position, attempt, name, source)
 
@@ -149,6 +158,11 @@ class Ledger:
 
     def at(self, position: int) -> Attempt:
         return next(views.finished_after(self._run, position - 1))
+
+    def _claim_on(self, attempt: Attempt) -> str | None:
+        """Only on a board do agents claim. What another strategy trusts is a stand-in, such as an agent's name."""
+        is_stand_in = attempt.extra.get("label") == CLAIMED and self._run.settings["strategy"] != "board"
+        return None if is_stand_in else attempt.extra.get("direction")
 
     def _parents_direction(self, attempt: Attempt) -> str | None:
         return self._record.attempt(attempt.parent or "seed").extra.get("direction")

@@ -57,8 +57,7 @@ class Rounds:
         self._tidy(agent)
         direction = self._unused(name, mechanism, agent) if options.new else self._existing(name)
         claim = Claim(direction, method, time.time())
-        seats = self._settings.seats if agent.evaluations else self._settings.first_round_seats
-        if refusal := objection(claim, self._others(agent), seats, first_round=not agent.evaluations):
+        if refusal := self._objection(claim, agent):
             raise UserError(refusal)
         with self._labeller.writing():
             self._ledger.open(direction, mechanism or method, provisional=not self._labeller.bench.trusts)
@@ -67,6 +66,10 @@ class Rounds:
         text = f"You have claimed '{direction}'. {self._where_to_start(call, direction)}"
         data = {"agent": agent.name, "direction": direction, "method": method, "new": options.new}
         return Reply(f"{text}Edit, then run `coral eval -m TEXT`.", data)
+
+    def _objection(self, claim: Claim, agent: Agent) -> str | None:
+        seats = self._settings.seats if agent.evaluations else self._settings.first_round_seats
+        return objection(claim, self._others(agent), seats, first_round=not agent.evaluations)
 
     def _where_to_start(self, call: Call, direction: str) -> str:
         tally = self._ledger.board.tallies.get(direction)
@@ -112,6 +115,8 @@ class Rounds:
             return name
         if held and held.direction == repeated and repeated not in self._ledger.board.tallies:
             return repeated
+        if full := self._objection(Claim(repeated, ""), agent):
+            raise UserError(f"That repeats a direction, and {full}")
         raise UserError(
             f"That repeats the direction '{repeated}'. Join it with `coral claim {shlex.quote(repeated)} "
             "--method TEXT`, or open one with a different mechanism."

@@ -12,7 +12,7 @@ from coral_plugin.core.records import Attempt
 from coral_plugin.store.run import StoredRun
 
 LABELLING = "board.labelling"
-"""Who labels, how many attempts it has dealt with and how many it could not verify. Absent with no board."""
+"""Who labels, how many attempts it has dealt with, and how many bear each mark. Absent with no board."""
 DIRECTIONS = "board.directions"
 LATEST = "board.latest"
 MILESTONE = 256
@@ -121,8 +121,8 @@ def board_json(run: StoredRun, standing: Standing) -> dict[str, Any]:
         and {
             "verifier": labelling["verifier"],
             "model": labelling["model"],
-            "pending": max(0, board.count - labelling["done"]),
-            "unverified": labelling["unverified"],
+            **{kind: labelling["counts"].get(kind, 0) for kind in ("pending", "unverified")},
+            "trusted": labelling["counts"].get("claim", 0),
             "unlabelled": board.count - sum(tally.attempts for tally in board.tallies.values()),
         },
     }

@@ -74,7 +74,8 @@ def _label_lines(labels: dict[str, Any]) -> list[str]:
         source = f"Labels are a model's ({one_line(labels['model'], 60)})"
     else:
         source = f"Labels are the {labels['verifier']} verifier's"
-    gaps = [f"{labels[kind]:,} {kind}" for kind in ("pending", "unverified", "unlabelled") if labels[kind]]
+    kinds = ["pending", "unverified", "unlabelled", *["trusted"] * (labels["verifier"] != "claim")]
+    gaps = [f"{labels[kind]:,} {kind}" for kind in kinds if labels[kind]]
     return [f"{source}{', but for ' * bool(gaps)}{', '.join(gaps)}."]
 
 
@@ -91,8 +92,8 @@ def _direction_workings(run: StoredRun, standing: Standing, name: str) -> list[s
     return [
         f"Credit = max(0, {margin}) / |run's best|. The threshold is the best of the parent, the attempts",
         "that inspired it and the direction's earlier attempts.",
-        f"The window holds the run's last {len(board.window)} attempts, with mean credit m = {mean}. "
-        f"Of them, '{name}' has {len(steps)}.",
+        f"The window holds the run's latest attempts: {len(board.window)} in all, and {len(steps)} on '{name}'. "
+        f"Their mean credit is m = {mean}.",
         *([table([["  attempt", "score", "threshold", "run's best", "credit"], *steps])] if steps else []),
         "",
         f"Yield = (its credit in the window + {prior:g} m) / (its attempts in the window + {prior:g})",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 MOST_CONSTANTS = 200
 _BLOCK = re.compile(r"EVOLVE-BLOCK-START(.*?)(?:EVOLVE-BLOCK-END|\Z)", re.DOTALL)
 _NUMBER = (
-    r"(?<![\w.])(?P<number>(?:\d[\d_]*\.(?![.A-Za-z_])\d*|\d[\d_]*\.\d+|\.\d+|\d[\d_]*)(?:[eE][-+]?\d+)?)"
+    r"(?:(?<![\w.])|(?<=\.\.)(?=\d))(?P<number>(?:\d[\d_]*\.(?![.A-Za-z_])\d*|\d[\d_]*\.\d+|\.\d+|\d[\d_]*)(?:[eE][-+]?\d+)?)"
     r"(?=(?:[fFL]|_?[fiu](?:32|64|size))?(?!\w)(?!\.\d))"
 )
 _STRINGS = r'''""".*?"""|\'\'\'.*?\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*\''''

@@ -1,0 +1,227 @@
+"""Following the leader against following the board, on planted landscapes.
+
+    python benchmarks/board_landscapes.py [--seeds 200] [--evaluations 120] [--agents 4]
+
+It tests the mechanism, not a model. The agents are rules, the labels are exact, and the board's arithmetic,
+advice and seat limits are the product's own.
+"""
+
+import argparse
+import heapq
+import random
+import statistics
+from dataclasses import dataclass, field
+
+from scipy import stats
+
+from coral_plugin.config.board import BoardSettings
+from coral_plugin.core.board import Board, Rules, hhi
+from coral_plugin.core.records import Attempt
+from coral_plugin.core.rounds import Line
+from coral_plugin.core.text import table
+
+SEED_SCORE = 40.0
+FAILS, IMPROVES = 0.1, 0.5
+SETTINGS = BoardSettings()
+SPARE = 4
+"""Directions beyond those of the first round, where ideas do run out."""
+
+
+@dataclass(frozen=True)
+class Hill:
+    """A direction. An attempt that improves on its best closes, on average, `rate` of the gap to its ceiling."""
+
+    start: float
+    ceiling: float
+    rate: float
+
+
+def ordinary(rng):
+    return Hill(rng.uniform(45, 58), rng.uniform(60, 72), rng.uniform(0.1, 0.3))
+
+
+def best_starts_behind(rng, agents):
+    first = [Hill(62, 75, 0.3), Hill(46, 100, 0.1), *(ordinary(rng) for _ in range(agents - 2))]
+    return rng.sample(first, len(first)) + [ordinary(rng) for _ in range(SPARE)]
+
+
+def ideas_never_run_out(rng, agents):
+    return best_starts_behind(rng, agents) + [ordinary(rng) for _ in range(200)]
+
+
+def best_is_undiscovered(rng, agents):
+    first = [Hill(62, 75, 0.3), *(ordinary(rng) for _ in range(agents - 1))]
+    later = [Hill(46, 100, 0.1), *(ordinary(rng) for _ in range(SPARE - 1))]
+    return rng.sample(first, len(first)) + rng.sample(later, len(later))
+
+
+def leader_is_best(rng, agents):
+    first = [Hill(62, 100, 0.04), *(ordinary(rng) for _ in range(agents - 1))]
+    return rng.sample(first, len(first)) + [ordinary(rng) for _ in range(SPARE)]
+
+
+LANDSCAPES = {
+    "the best starts behind": best_starts_behind,
+    "the same, and it must be found": best_is_undiscovered,
+    "the same, with 200 more poor ideas": ideas_never_run_out,
+    "exploring does not pay": leader_is_best,
+}
+
+
+@dataclass
+class Walker:
+    direction: str | None = None
+    best: float = SEED_SCORE
+    line: Line = field(default_factory=Line)
+
+
+class World:
+    """With one seed, every policy meets the same hills and the same luck on the nth attempt at each."""
+
+    def __init__(self, landscape, seed, agents):
+        self._seed, self._hills = seed, landscape(random.Random(f"{seed} hills"), agents)
+        self._luck = {}
+        self.board = Board(Rules(), best=SEED_SCORE)
+        self.walkers = [Walker() for _ in range(agents)]
+
+    @property
+    def has_ideas(self):
+        return len(self._luck) < len(self._hills)
+
+    def open(self):
+        name = str(len(self._luck))
+        self._luck[name] = random.Random(f"{self._seed} {name}")
+        return name
+
+    def attempt(self, name):
+        """Its parent's score, its own and how long it takes. It builds on the direction's best as of now."""
+        hill, luck, tally = self._hills[int(name)], self._luck[name], self.board.tallies.get(name)
+        outcome, size, seconds = luck.random(), luck.uniform(0, 2), luck.uniform(1, 3)
+        parent = tally and tally.best
+        if outcome < FAILS:
+            return parent or SEED_SCORE, None, seconds
+        if parent is None:
+            return SEED_SCORE, round(hill.start, 1), seconds
+        step = size * hill.rate * (hill.ceiling - parent) if outcome < FAILS + IMPROVES else -size
+        # Without rounding, ever smaller gains would go on counting as personal bests.
+        return parent, round(parent + step, 1), seconds
+
+
+def follow_the_leader(world, walker):
+    return world.board.leader() or walker.direction
+
+
+def follow_and_pivot(world, walker):
+    """As the coral strategy advises: after five scores with no personal best, try something new for five."""
+    if walker.line.advice(SETTINGS.diagnose_after) == "diagnose":
+        return (
+            follow_the_leader(world, walker)
+            if walker.line.stale % 10 == 0 or not world.has_ideas
+            else world.open()
+        )
+    is_away = walker.line.stale % 10 >= SETTINGS.diagnose_after
+    return walker.direction if is_away else follow_the_leader(world, walker)
+
+
+def stay_put(world, walker):
+    return walker.direction
+
+
+def follow_the_board_restlessly(world, walker):
+    """It never has a concrete next step, so only a personal best keeps it from reading the board."""
+    return (
+        walker.direction
+        if walker.line.advice(SETTINGS.diagnose_after) == "stay"
+        else read_board(world, walker)
+    )
+
+
+def follow_the_board(world, walker):
+    """It has a next step until it is asked for a diagnosis, and then reads the board."""
+    is_stuck = walker.line.advice(SETTINGS.diagnose_after) == "diagnose"
+    return read_board(world, walker) if is_stuck else walker.direction
+
+
+def read_board(world, walker):
+    """The direction with a free seat that most lacks agents."""
+    claims = [other.direction for other in world.walkers if other is not walker]
+    board = world.board
+    outlooks = board.outlooks([*board.tallies, *claims])
+    wanted = board.wanted(len(world.walkers), outlooks)
+    potentials = {
+        name: outlook.potential for name, outlook in (outlooks | {None: board.new_outlook()}).items()
+    }
+    free = [name for name in wanted if claims.count(name) < SETTINGS.seats and (name or world.has_ideas)]
+    return max(free, key=lambda name: (wanted[name] - claims.count(name), potentials[name])) or world.open()
+
+
+POLICIES = {
+    "leader": follow_the_leader,
+    "leader, with pivots": follow_and_pivot,
+    "each stays put": stay_put,
+    "board": follow_the_board,
+    "board, restless": follow_the_board_restlessly,
+}
+
+
+def simulate(landscape, policy, seed, evaluations, agents):
+    """The best score, and the mean HHI over the last third. Under every policy the first round is spread out."""
+    world, running, labels = World(landscape, seed, agents), [], []
+
+    def begin(index, now, direction):
+        world.walkers[index].direction = direction
+        parent, score, seconds = world.attempt(direction)
+        heapq.heappush(running, (now + seconds, index, parent, score))
+
+    for index in range(agents):
+        begin(index, 0.0, world.open())
+    for seq in range(1, evaluations + 1):
+        now, index, parent, score = heapq.heappop(running)
+        walker = world.walkers[index]
+        world.board.add(seq, walker.direction, score, parent)
+        labels.append(walker.direction)
+        improved = score is not None and score > walker.best
+        walker.best = score if improved else walker.best
+        result = Attempt("", seq, "", "", None, "improved" if improved else "regressed", score)
+        walker.line = walker.line.after(result, SETTINGS.recent_scores)
+        begin(index, now, policy(world, walker))
+    ends = range(2 * evaluations // 3 + 1, evaluations + 1)
+    return world.board.best, statistics.fmean(hhi(labels[:end][-SETTINGS.hhi_window :]) for end in ends)
+
+
+def interval(values, digits):
+    """The mean, and half the width of its 95% t interval."""
+    half = stats.t.ppf(0.975, len(values) - 1) * statistics.stdev(values) / len(values) ** 0.5
+    return f"{statistics.fmean(values):.{digits}f} ± {half:.{digits}f}"
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--evaluations", type=int, default=120)
+    parser.add_argument("--agents", type=int, default=4)
+    options = parser.parse_args()
+    if options.seeds < 2 or options.agents < 2 or options.evaluations < 1:
+        parser.error("give at least 2 seeds, 2 agents and 1 evaluation")
+    rows = [["landscape", "policy", "best score", "less the leader's, paired", "HHI, last third"]]
+    for title, landscape in LANDSCAPES.items():
+        bests = {}
+        for name, policy in POLICIES.items():
+            runs = [
+                simulate(landscape, policy, s, options.evaluations, options.agents)
+                for s in range(options.seeds)
+            ]
+            bests[name], spreads = zip(*runs, strict=True)
+            gaps = [own - leader for own, leader in zip(bests[name], bests["leader"], strict=True)]
+            paired = "" if name == "leader" else interval(gaps, 1)
+            rows.append(
+                [title * (name == "leader"), name, interval(bests[name], 1), paired, interval(spreads, 2)]
+            )
+    print(table(rows))
+    print(f"\nMeans of {options.seeds} seeds with 95% intervals. This tests the mechanism, not a model.")
+
+
+if __name__ == "__main__":
+    main()

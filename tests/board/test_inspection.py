@@ -1,0 +1,109 @@
+import json
+import re
+
+import networkx as nx
+import pytest
+
+from coral_plugin.cli import people
+from coral_plugin.views import board as views
+from support.boards import WrittenRun, id_of
+
+
+@pytest.fixture
+def written(tmp_path):
+    written = WrittenRun(tmp_path)
+    written.add("hex grid", 12)
+    written.add("hex grid", 15)
+    written.add("annealing", 11, parent=0)
+    written.add("annealing", None, inspired_by=[2])
+    written.ledger.annotate(written.record.attempt(2), insight="Five rows beat six.")
+    return written
+
+
+@pytest.fixture
+def coral(written, capfd):
+    def run(*argv, expect=0):
+        assert people.run([*argv, "--run", str(written.folder.path)]) == expect
+        printed = capfd.readouterr()
+        return printed.err if expect else json.loads(printed.out) if "--json" in argv else printed.out
+
+    return run
+
+
+def test_the_table_and_its_past(coral):
+    heading, first, second, new, _, best, source = coral("board").splitlines()
+    assert heading.split()[:7] == ["direction", "attempts", "best", "yield", "potential", "wanted", "claimed"]
+    assert first.split()[:5] == ["hex", "grid", "2", "15", "0.1333"]
+    assert second.startswith("annealing") and new.startswith("NEW")
+    assert "15 (#2 " in best and "no verifier" in source
+    assert [row["best"] for row in coral("board", "--at", "1", "--json")["directions"]] == [12]
+    assert coral("board", "--at", "0", "--json")["best"]["seq"] == 0
+    assert "at most 4" in coral("board", "--at", "5", expect=2)
+
+
+def test_a_long_board_shows_its_head_and_says_so(coral, written):
+    for number in range(20):
+        written.add(f"idea {number}", 5, parent=0)
+    assert "And 7 with less potential" in coral("board")
+    assert coral("board", "--all").count("idea ") == 20
+
+
+def test_explain_shows_the_workings(coral):
+    text = coral("board", "--explain", "Hex", "Grid")
+    assert re.search(r"#2 +15 +12 +15 +0\.2000", text)
+    assert "(0.3667 + 4 × 0.1083) / (2 + 4) = 0.1333" in text
+    assert re.search(r"hex grid +2 +15 +10 +0\.3333", coral("board", "--explain", "new"))
+    board = coral("board", "--explain", "hex grid", "--json")
+    row, workings = board["directions"][0], board["explain"]
+    assert row["potential"] == row["yield"] + workings["bonus"] and len(workings["steps"]) == 2
+    assert "Did you mean 'annealing'?" in coral("board", "--explain", "anealing", expect=2)
+
+
+def test_a_direction_lists_credit_and_insights(coral, written):
+    assert re.search(
+        r"15 +0\.2000 .*\(best\) method 2\n    Five rows beat six\.", coral("direction", "hex grid")
+    )
+    for _ in range(12):
+        written.add("hex grid", 14)
+    for more, expected in [((), [1, 2, *range(5, 17)]), (("-n", "2"), [2, 15, 16]), (("-n", "0"), [2])]:
+        assert [a["seq"] for a in coral("direction", "hex grid", *more, "--json")["attempts"]] == expected
+
+
+def test_the_tree_draws_branches_and_inspirations(coral):
+    lines = [re.sub(r" [0-9a-f]{8}", "", line) for line in coral("tree").splitlines()]
+    assert lines == [
+        "○ #0 baseline 10 the seed",
+        "├─● #1 baseline 12 [hex grid] agent-2: try",
+        "│ ● #2 baseline 15 (best) [hex grid] agent-3: try",
+        "● #3 baseline 11 [annealing] agent-4: try",
+        "● #4 crashed [annealing] agent-1: try (inspired by)",
+    ]
+    assert "2 more are left out" in coral("tree", "-n", "1")
+    assert "Credit: 0.2000, building on 12\nInsight: Five rows beat six." in coral("tree", "show", "#2")
+    assert "tree show ID" in coral("tree", "show", expect=2)
+
+
+def test_a_chain_of_any_length_is_drawn_flat(coral, written):
+    with written.record.transaction():
+        for _ in range(1200):
+            written.submit("hex grid")
+    lines = coral("tree", "--all").splitlines()
+    assert len(lines) == 1205 and lines[-1].startswith("● #1204")
+
+
+def test_exports_keep_edges_and_treat_names_as_text(coral, written):
+    odd = 'a"]; <b> & \\N\\'
+    written.add(odd, 9, title="\ufffe")
+    graph = nx.parse_graphml(coral("tree", "--format", "graphml"))
+    assert graph.nodes[id_of(5)]["direction"] == odd and graph.nodes[id_of(2)]["score"] == 15
+    edges = {(edge["source"], edge["target"], edge["kind"]) for edge in coral("tree", "--json")["edges"]}
+    assert set(graph.edges(data="kind")) == edges and (id_of(2), id_of(4), "inspired-by") in edges
+    dot = coral("tree", "--format", "dot")
+    assert f'"{id_of(2)}" -> "{id_of(4)}" [style=dashed];' in dot
+    assert r'\na\"]; <b> &amp; \\N\\", fillcolor=3];' in dot
+
+
+def test_a_run_with_no_board_says_how_to_get_one(coral, written):
+    written.record.put(views.LABELLING, None)
+    assert "coral relabel" in coral("board") and "coral relabel" in coral("direction", "x", expect=2)
+    assert coral("board", "--json")["directions"] == [] and views.labels_of(written.run) == {}
