@@ -28,7 +28,7 @@ class Project:
         grader = replace(
             grader,
             args=args,
-            hidden=grader.hidden + [value for key, value in given.items() if _is_path(key, value)],
+            hidden=grader.hidden + [value for key, value in given.items() if is_path(key, value)],
             timeout=grader.timeout if chosen.timeout is None else chosen.timeout or None,
             workers=chosen.workers or grader.workers,
             deterministic=grader.deterministic if chosen.deterministic is None else chosen.deterministic,
@@ -37,14 +37,14 @@ class Project:
         return replace(self.task, grader=grader, references=self.task.references if comparable else {})
 
 
-def _is_path(key: str, value: Any) -> bool:
+def is_path(key: str, value: Any) -> bool:
     return bool(value) and isinstance(value, str) and (key == "data" or key.endswith(("_path", "_folder")))
 
 
 def with_absolute_paths(args: dict[str, Any], base: Path, source: str) -> dict[str, Any]:
     result = dict(args)
     for key, value in args.items():
-        if _is_path(key, value):
+        if is_path(key, value):
             path = (base / Path(value).expanduser()).resolve()
             if not path.exists():
                 raise UserError(f"{source}.{key}: {path} does not exist. Give the path of the data.")

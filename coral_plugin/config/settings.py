@@ -135,6 +135,7 @@ class Settings(Section):
     limits: Limits = Field(default_factory=Limits)
     cluster: str | None = None
     cluster_tls: Annotated[str, AfterValidator(_existing)] | None = None
+    cluster_wait: Seconds = 300.0
 
     board: BoardSettings = BoardSettings()
     shepherd: ShepherdSettings = ShepherdSettings()

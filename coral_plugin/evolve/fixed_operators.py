@@ -1,5 +1,6 @@
 """OpenEvolve's own retrieve and update, for agents: `--plugin coral --plugin fixed-operators`."""
 
+import contextlib
 from typing import TYPE_CHECKING, Any
 
 from coral_plugin.plugins.hooks import hookimpl
@@ -16,6 +17,7 @@ class FixedOperators:
     def __init__(self) -> None:
         self._database: Any = None
         self._seen = 0
+        self._attempt_by_code: dict[str, str] = {}
 
     @hookimpl
     def retrieve(self, view: "SearchView") -> "Retrieval | None":
@@ -26,8 +28,12 @@ class FixedOperators:
             return None
         database.next_island()
         parent, inspirations = database.sample(INSPIRATIONS)
-        others = {program.metadata["attempt"] for program in inspirations} - {parent.metadata["attempt"]}
-        return Retrieval(parent.metadata["attempt"], tuple(sorted(others)))
+        chosen = self._attempt_of(parent)
+        return Retrieval(chosen, tuple(sorted(set(map(self._attempt_of, inspirations)) - {chosen})))
+
+    def _attempt_of(self, program: Any) -> str:
+        # The copy with which OpenEvolve fills an empty island keeps nothing but the code.
+        return str(program.metadata.get("attempt") or self._attempt_by_code[program.code])
 
     def _updated(self, view: "SearchView") -> Any:
         """Adding from the history, not from the `update` hook, rebuilds the population after a resume."""
@@ -49,7 +55,10 @@ class FixedOperators:
                 metrics=attempt.metrics | {"combined_score": fitness},
                 metadata={"attempt": attempt.id},
             )
-            database.add(program, iteration=attempt.seq, target_island=database.current_island)
+            self._attempt_by_code[program.code] = attempt.id
+            # It refuses a program that lacks one of the config's feature dimensions.
+            with contextlib.suppress(ValueError):
+                database.add(program, iteration=attempt.seq, target_island=database.current_island)
             database.increment_island_generation()
             if database.should_migrate():
                 database.migrate_programs()

@@ -40,7 +40,10 @@ class Record:
     def open(cls, path: Path) -> "Record":
         database = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=30, isolation_level=None)
         if schema.version_of(database, path) == 0:
-            raise UserError(f"{path} holds no run: it was ended before it began. Start it again.")
+            # Its start was killed before the first write. It reads as a record with nothing in it.
+            database.close()
+            database = sqlite3.connect(":memory:", isolation_level=None)
+            schema.migrate(database, path)
         return cls(database)
 
     def close(self) -> None:

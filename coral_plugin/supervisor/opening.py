@@ -64,7 +64,16 @@ def executor_for(plan: Plan, secret: int, folder: RunFolder | None = None) -> Ex
     if address := plan.settings.cluster:
         from coral_plugin.grading.cluster import ClusterPool
 
-        return ClusterPool(brief, address, plan.settings.cluster_tls, plan.settings.grader.resources)
+        settings = plan.settings
+        return ClusterPool(
+            brief,
+            address,
+            settings.cluster_tls,
+            settings.grader.resources,
+            private=plan.hidden,
+            keys=plan.keys,
+            patience=settings.cluster_wait,
+        )
     return LocalPool(brief, plan.task.grader.workers or default_size(len(plan.profiles)))
 
 
