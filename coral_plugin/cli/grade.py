@@ -91,7 +91,12 @@ def _grade(options: Namespace) -> Reply:
 
 
 def _tasks(_: Namespace) -> Reply:
-    tasks = {name: load_task_folder(folder).task for name, folder in sorted(Plugins().tasks().items())}
+    tasks = {}
+    for name, folder in sorted(Plugins().tasks().items()):
+        try:
+            tasks[name] = load_task_folder(folder).task
+        except UserError as error:
+            client.write("", f"The task {one_line(name)} is left out. {one_line(str(error), 400)}\n")
     rows = [
         [name, task.direction, one_line(task.description.split("\n\n")[0], 80)]
         for name, task in tasks.items()

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from coral_plugin.config.anchoring import anchored
 from coral_plugin.config.project import Project
 from coral_plugin.config.task_file import Agents, TaskFile
 from coral_plugin.config.yaml_file import merged
@@ -37,11 +38,9 @@ def settings_of(written: TaskFile, source: Path) -> tuple[dict[str, Any], dict[s
         "heartbeats": heartbeats,
         "skills": [str(source.parent / Path(path).expanduser()) for path in agents.skills],
         "sharing": written.sharing.model_dump(exclude_unset=True),
-        "health": {key: value for key, value in health.items() if value is not None},
+        "health": _given(health),
     }
-    settings = merged(
-        {key: value for key, value in theirs.items() if value not in (None, [], {})}, written.coral
-    )
+    settings = merged(_given(theirs), anchored(written.coral, source.parent))
     wanted = _team(agents)
     if settings.get("runtime") not in _FREE:
         wanted |= {key: value for key in _PAID_FOR if (value := settings.pop(key, None))}
@@ -92,29 +91,36 @@ def with_agents_chosen(
     """Settle the folder's wishes against the user's own settings, `layers`. Returns both, ready to combine."""
     wanted = (project.wanted if isinstance(project, TaskFolder) else None) or {}
     chosen = {key: layer[key] for layer in layers for key in _PAID_FOR if layer.get(key)}
-    runtime, members = _runtime(chosen.get("runtime", "")), wanted.get("team") or [wanted]
-    if runtime == AS_WRITTEN and not wanted:
-        raise UserError(
-            "`--runtime task` needs a task.yaml that names agents.runtime. Name a runtime instead."
-        )
-    agrees = runtime and all(
-        _runtime(member.get("runtime") or wanted.get("runtime", "")) == runtime for member in members
-    )
-    if runtime == AS_WRITTEN or agrees:
-        if "model" in chosen and "team" in wanted:
-            wanted = wanted | {"team": [member | {"model": None} for member in members]}
-        settings = merged(project.settings, wanted)
-        return replace(project, settings=settings), [layer | {"runtime": None} for layer in layers]
-    if not wanted or runtime:
+    runtime = _runtime(chosen.get("runtime", ""))
+    members = [wanted | _given(member) for member in wanted.get("team") or [{}]]
+    if runtime == AS_WRITTEN:
+        if not wanted:
+            raise UserError(
+                "`--runtime task` needs a task.yaml that names agents.runtime. Name a runtime instead."
+            )
+    elif (
+        runtime
+        and not has_models
+        and {_runtime(member.get("runtime", "")) for member in members} == {runtime}
+    ):
+        wanted = {key: value for key, value in wanted.items() if key in _PAID_FOR}
+    elif wanted and not runtime:
+        notice = _notice(members, overruled=bool(chosen) or has_models)
+        return replace(project, warnings=(*project.warnings, notice)), layers
+    else:
         return project, layers
-    names = dict.fromkeys(
-        " with ".join(filter(None, [member.get("runtime"), member.get("model")])) for member in members
-    )
-    asked = one_line(" and ".join(filter(None, names)) or "agents of its own")
-    why = (
-        "your own settings come first"
-        if chosen or has_models
-        else "that may cost money, so they are not started"
-    )
-    notice = f"task.yaml asks for {asked}, but {why}. Add `--runtime {AS_WRITTEN}` to use them."
-    return replace(project, warnings=(*project.warnings, notice)), layers
+    if "model" in chosen and "team" in wanted:
+        wanted = wanted | {"team": [member | {"model": None} for member in wanted["team"]]}
+    agreed = replace(project, settings=merged(project.settings, wanted))
+    return agreed, [layer | {"runtime": None} for layer in layers]
+
+
+def _given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value not in (None, [], {})}
+
+
+def _notice(members: list[dict[str, Any]], overruled: bool) -> str:
+    names = [" with ".join(filter(None, [member.get("runtime"), member.get("model")])) for member in members]
+    asked = one_line(" and ".join(filter(None, dict.fromkeys(names))) or "agents of its own")
+    why = "your own settings come first" if overruled else "that may cost money, so it is not used"
+    return f"task.yaml asks for {asked}, but {why}. Add `--runtime {AS_WRITTEN}` to use it."

@@ -1,5 +1,7 @@
 """What `task.yaml` may hold. The format is MIT CORAL's, with a few keys more."""
 
+import datetime
+import json
 import re
 from difflib import get_close_matches
 from pathlib import Path
@@ -10,6 +12,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from coral_plugin.config.section import Count, Seconds, Section, checked
 from coral_plugin.config.settings import MAX_AGENTS, HeartbeatSettings, Names, Sharing
 from coral_plugin.config.yaml_file import read_yaml
+from coral_plugin.core.errors import UserError
 from coral_plugin.core.scores import Direction
 
 _Seats = Annotated[int, Field(ge=1, le=MAX_AGENTS)]
@@ -43,6 +46,17 @@ def _entrypoint(text: str) -> str:
     return text.strip()
 
 
+def _as_stored(args: dict[str, Any]) -> dict[str, Any]:
+    """A run keeps them as JSON, so a date is text from the start and not only after a resume."""
+
+    def as_text(value: Any) -> str:
+        if not isinstance(value, datetime.date):
+            raise ValueError("use only numbers, text, lists and sections")
+        return value.isoformat()
+
+    return dict(json.loads(json.dumps(args, default=as_text)))
+
+
 class About(Section):
     name: str = ""
     description: str = ""
@@ -66,7 +80,7 @@ class Grader(Section):
     timeout: Seconds = 300.0
     direction: Annotated[Direction, BeforeValidator(_direction)] = "maximize"
     deterministic: bool = False
-    args: dict[str, Any] = Field(default_factory=dict)
+    args: Annotated[dict[str, Any], AfterValidator(_as_stored)] = Field(default_factory=dict)
     parallel: Parallel = Parallel()
 
 
@@ -114,15 +128,22 @@ _INNER: dict[str, type[Section]] = {
 }
 
 
+_MISPLACED = dict.fromkeys(("direction", "args", "private", "frozen", "entrypoint", "command"), "grader")
+_MISPLACED |= dict.fromkeys(("description", "program"), "task")
+
+
 def read_task_file(path: Path) -> tuple[TaskFile, list[str]]:
     """The checked file, and the keys in it that nothing acts on."""
     unused: list[str] = []
-    known = _known_part(read_yaml(path), TaskFile, "", unused)
-    return checked(TaskFile, known, str(path)), list(dict.fromkeys(unused))
+    written = checked(TaskFile, _known_part(read_yaml(path), TaskFile, "", unused), str(path))
+    for key in unused:
+        if section := _MISPLACED.get(key.rpartition(".")[2]):
+            raise UserError(f"{path}: '{key}' belongs under '{section}'. Move it there.")
+    return written, list(dict.fromkeys(unused))
 
 
 def _known_part(data: Any, section: type[Section], prefix: str, unused: list[str]) -> Any:
-    """A key that is nearly one of ours, or is ours but misplaced, stays in to be refused as a mistake."""
+    """A key that is nearly one of ours stays in, to be refused as a mistake."""
     if isinstance(data, list):
         return [_known_part(entry, section, prefix, unused) for entry in data]
     if not isinstance(data, dict):
@@ -133,13 +154,10 @@ def _known_part(data: Any, section: type[Section], prefix: str, unused: list[str
         if key in names:
             inner = _INNER.get(key)
             kept[key] = _known_part(value, inner, f"{prefix}{key}.", unused) if inner else value
-        elif get_close_matches(str(key).lower(), names, cutoff=0.8) or key in _DECIDE_THE_SCORE:
+        elif get_close_matches(str(key).lower(), names, cutoff=0.8):
             kept[str(key)] = value
         elif not prefix and isinstance(value, dict):
             unused += [f"{key}.{inner_key}" for inner_key in value]
-        else:
+        elif value is not None:
             unused.append(f"{prefix}{key}")
     return kept
-
-
-_DECIDE_THE_SCORE = ("direction", "timeout", "args", "private", "frozen", "entrypoint")

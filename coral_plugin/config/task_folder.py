@@ -5,6 +5,7 @@ import re
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from coral_plugin.config.anchoring import anchored
 from coral_plugin.config.main_program import main_program
 from coral_plugin.config.project import Project, copies_of, with_absolute_paths
 from coral_plugin.config.section import checked
@@ -23,7 +24,7 @@ def load_task_folder(folder: Path, *, built_in: bool = False) -> Project:
     """`folder` may also be the YAML file itself, which can then have any name."""
     source = folder.parent.resolve() / folder.name if folder.is_file() else folder.resolve() / "task.yaml"
     written, unused = read_task_file(source)
-    checked(Settings, written.coral, str(source), "coral")
+    checked(Settings, anchored(written.coral, source.parent), str(source), "coral")
     about, seed = written.task, _seed(written, source)
     spec = _with_setup(_spec(written.grader, source, seed), written, source.parent, seed)
     program = about.program or main_program(seed, written.grader.args, about.description)
@@ -34,7 +35,7 @@ def load_task_folder(folder: Path, *, built_in: bool = False) -> Project:
             )
         program = ""
     settings, wanted, more = settings_of(written, source)
-    if written.workspace.repo_path and seed != _resolved(written.workspace.repo_path, source):
+    if written.workspace.repo_path and seed.name != _resolved(written.workspace.repo_path, source).name:
         more.append("workspace.repo_path")
     task = Task(
         name=about.name or source.parent.name,

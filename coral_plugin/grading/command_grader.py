@@ -83,7 +83,7 @@ def _json_object(text: str) -> dict[str, Any]:
 
 def _only_number(text: str) -> float:
     numbers = _NUMBER.findall(text)
-    if len(numbers) != 1:
+    if len(numbers) != 1 or re.search(r"\d\.\d+\.\d|\d_\d", text):
         many = "more than one number (a comma splits one in two)" if numbers else "no number"
         raise ValueError(f"The benchmark printed {many} where its score should be. {_HOW}")
     return float(numbers[0])

@@ -60,7 +60,7 @@ def _build(setup: Setup, inherited: list[str], task_folder: str) -> None:
     lines = [f"import site; site.addsitedir({path!a})\n" for path in (*inherited, *site.getsitepackages())]
     # Files like this are read in order of name, and an editable install's must come before ours.
     (setup.packages / "zz_inherited.pth").write_text("".join(lines))
-    ours = [sys.prefix, Path(__file__).parents[1], *site.getsitepackages(), *inherited]
+    ours = [sys.prefix, str(Path(__file__).parents[1]), *site.getsitepackages(), *inherited]
     policy = Policy(network=True).writing(["/"]).reading([task_folder, *setup.sources, *ours])
     policy = policy.writing([Path(setup.home).parent])
     environment = _environment(setup)
