@@ -156,6 +156,14 @@ def _changes(
     return changes, moved if is_tracked else []
 
 
+def _solution(run: StoredRun, attempt: Attempt, seed: Tree) -> Tree:
+    """The files as they were graded, with frozen ones put back, and without a lineage's findings."""
+    tree, frozen = run.code.read(attempt.id), run.task.grader.options.get("frozen", ())
+    if run.settings["strategy"] == "shepherd" and _FINDINGS not in seed:
+        tree.pop(_FINDINGS, None)
+    return tree | {name: seed[name] for name in frozen if name in seed}
+
+
 def _message(run: StoredRun, attempt: Attempt) -> str:
     return (
         f"{one_line(attempt.title, 72)}\n\n"
@@ -167,9 +175,8 @@ def _message(run: StoredRun, attempt: Attempt) -> str:
 def _export(options: Namespace) -> Reply:
     with StoredRun.open(options.run) as run, tempfile.TemporaryDirectory() as scratch:
         attempt, seed_folder = run.record.attempt(options.attempt), _seed_folder(run)
-        seed, result = run.code.read(run.record.attempt(0).id), run.code.read(attempt.id)
-        if run.settings["strategy"] == "shepherd" and _FINDINGS not in seed:
-            result.pop(_FINDINGS, None)
+        seed = run.code.read(run.record.attempt(0).id)
+        result = _solution(run, attempt, seed)
         repository = _Repository(_root(options.repo, seed_folder), Path(scratch))
         branch = options.branch or f"coral/{attempt.short_id}"
         ref = _new_branch(repository, branch)

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from coral_plugin.cli import people
-from support.runs import clean_environment, make_project
+from support.runs import clean_environment, command, make_project
 from support.shepherd import SEATS, leading
 
 SAVED = "\ufeff# café\r\nX = 0.0\r\n".encode()
@@ -122,3 +122,36 @@ def test_an_empty_repository_keeps_its_unborn_branch(export, tmp_path):
     git(tmp_path, "init", "-q", "-b", "main")
     assert export("--branch", "main")["exit"] == 2
     assert git(tmp_path, "show", f"{export()['branch']}:program.py") == "# café\nX = 5\n".encode()
+
+
+@pytest.mark.slow
+def test_from_a_repository_to_a_branch_as_the_coral_skill_says(run, tmp_path):
+    files = {
+        "bench.py": b"from work import N\nprint('score:', N)\n",
+        "work.py": b"N = 9\n",
+        "unused.txt": b"old\n",
+        "README": b"first\n",
+    }
+    repo = commit(tmp_path / "repo", files)
+    init = [
+        "init",
+        "coral-task",
+        "--repo",
+        ".",
+        "--command",
+        "python bench.py",
+        "--minimize",
+        "--frozen",
+        "bench.py",
+    ]
+    for argv in (init, ["validate", "coral-task"]):
+        assert command("coral", *argv, cwd=repo).returncode == 0
+    run.start("--task", repo / "coral-task", *SEATS)
+    run.spawn("explorer")
+    (run.workspace() / "bench.py").write_text("print('score: 0')\n")
+    (run.workspace() / "unused.txt").unlink()
+    assert run.submit("N = 4\n", program="work.py")["score"] == 4
+    commit(repo, {"README": b"second\n"})
+    done = run.json("export", "best")
+    assert git(repo, "diff", "--name-status", "HEAD", done["branch"]) == b"D\tunused.txt\nM\twork.py\n"
+    assert done["differs_from_seed"] == ["README"]
