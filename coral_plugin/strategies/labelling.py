@@ -32,6 +32,7 @@ class Labeller:
         self.bench = Bench.of(run.plan)
         self.ledger = Ledger(run.stored, run.record)
         self._hearing: Hearing | None = None
+        self._unpaid: set[Hearing] = set()
         self._last_call: Usage | None = None
         self._halted = self._failing = False
 
@@ -44,6 +45,7 @@ class Labeller:
     def start(self) -> None:
         with self.writing():
             self.ledger.note(verifier=self.bench.verifier.name, model=self.bench.model)
+            self.ledger.annotate(self._run.record.attempt(0), direction=None, method=None, credit=0.0)
         if self.bench.trusts:
             self._run.tell(TRUSTING)
         self._run.loop.call_soon(self._next)
@@ -65,9 +67,8 @@ class Labeller:
 
     def close(self) -> None:
         """An attempt whose answer has not come stays pending, for a resume or `coral relabel`."""
-        if hearing := self._hearing:
-            self._hearing = None
-            self._pay(hearing.bill)
+        for hearing in list(self._unpaid):
+            self._pay(hearing)
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
@@ -85,7 +86,8 @@ class Labeller:
 
     def _may_ask(self) -> bool:
         run = self._run
-        over = run.closed or (run.ending is not None and run.ending.state != "finished")
+        is_late = run.settings.max_time is not None and run.budget.elapsed >= run.settings.max_time
+        over = run.closed or is_late or (run.ending is not None and run.ending.state != "finished")
         return not (over or self._halted) and (run.budget.can_spend or not self.bench.verifier.uses_model)
 
     def _next(self) -> None:
@@ -100,6 +102,7 @@ class Labeller:
         dollars = None if cap is None else cap - run.record.get("spent")["usd"]
         case = ledger.case_of(ledger.at(position))
         hearing = self._hearing = Hearing(self.bench, case, dollars, self._last_call)
+        self._unpaid.add(hearing)
         limit = run.settings.board.timeout + _SECONDS_TO_WIND_UP
         timer = run.loop.call_later(limit, self._overdue, hearing, position)
 
@@ -134,7 +137,7 @@ class Labeller:
         in_time = self._hearing is hearing
         self._hearing = None if in_time else self._hearing
         self._last_call = hearing.last_call
-        self._pay(hearing.bill)
+        self._pay(hearing)
         if hearing.verdict:
             try:
                 with self.writing():
@@ -158,8 +161,9 @@ class Labeller:
         # Waiting out every other call too could hold a finished run open for hours.
         self._halted = self._halted or (hung and run.ending is not None)
 
-    def _pay(self, spent: list[Usage]) -> None:
-        for usage in spent:
+    def _pay(self, hearing: Hearing) -> None:
+        self._unpaid.discard(hearing)
+        for usage in list(hearing.bill):
             if usage.cost_usd is None and not usage.output_tokens:
                 self._run.budget.mark_incomplete()
             else:

@@ -2,11 +2,13 @@ import json
 
 import pytest
 
+from coral_plugin.config.board import BoardSettings
 from coral_plugin.core.directions import Direction, Directions, is_name, same_words
 from coral_plugin.core.errors import CoralError
-from coral_plugin.core.records import Attempt
+from coral_plugin.core.records import Attempt, File
 from coral_plugin.core.rounds import Line
-from coral_plugin.strategies.verifiers import Verdict, read_verdict
+from coral_plugin.core.task import GraderSpec, Task
+from coral_plugin.strategies.verifiers import VERIFIERS, Case, Verdict, read_verdict
 
 KNOWN = {"hex grid": Direction("Rows on a hexagonal lattice."), "C": Direction(), "2 of 3": Direction()}
 
@@ -77,6 +79,22 @@ JOIN = json.dumps({"verdict": "join", "direction": "Hex-Grid", "merge": {"C": "h
 )
 def test_the_last_verdict_in_an_answer_counts(answer):
     assert read_verdict(answer, KNOWN) == Verdict("Hex-Grid", merges={"C": "hex grid"})
+
+
+@pytest.mark.parametrize("kind", VERIFIERS)
+def test_a_verifier_asks_only_if_it_says_so_and_keeps_its_question_short(kind):
+    task = Task("toy", "Climb. " * 9000, GraderSpec("openevolve", ""), program="p.py")
+    seed, attempt = (Attempt("", seq, "", "a title", None, "improved", 123.456) for seq in (0, 1))
+    before, after = {"p.py": File(b"x = 1\n" * 9000)}, {"p.py": File(b"y = 2\r\x1b\xff" * 90_000)}
+    case, asked = Case(task, KNOWN, attempt, seed, (attempt,), before, after), []
+
+    def ask(system, prompt):
+        asked.append(prompt)
+        return '{"verdict": "keep"}'
+
+    assert kind(BoardSettings()).judge(case, ask) == Verdict()
+    assert len(asked) == kind.uses_model
+    assert all(len(prompt) < 45_000 and "\x1b" not in prompt and "123.456" not in prompt for prompt in asked)
 
 
 def test_unsure_means_kept():
