@@ -50,7 +50,7 @@ def scores(run):
 def test_a_mixed_team_edits_evaluates_and_shares_a_note(run, model, tmp_path, team):
     writer = steps(submit(1), Shell("echo 'Larger is better.' > .coral/notes/up.md"), submit(2))
     reader = steps(
-        Shell("until coral log | grep -q 'try 2'; do sleep 0.2; done; coral notes -r up"),
+        lambda _: model.wait_for(lambda request: request.step == 3) and Shell("coral notes -r up"),
         Shell(f"cat {tmp_path}/project/evaluator.py; ls ../agent-1; grep -r 'X = [1]' {run.folder}/private"),
         submit(3),
     )
@@ -165,9 +165,9 @@ def test_a_grader_slower_than_the_shell_is_waited_for(run, model, project, tmp_p
         "claude-code": Call("Bash", {"command": submit(1).command, "timeout": 500}),
         "codex": Call("exec_command", {"cmd": submit(1).command, "yield_time_ms": 2000}),
     }
-    model.script = steps(hasty[runtime], wait_again)
-    run.complete(*project("-i", 1, evaluator=evaluator))
-    assert scores(run) == [1] and "improved" in model.requests[-1].results[1]
+    model.script = steps(hasty[runtime], wait_again, submit(2))
+    run.complete(*project("-i", 2, evaluator=evaluator))
+    assert scores(run) == [1, 2] and "improved 1" in model.requests[-1].results[1]
     assert run.json("status")["agents"][0]["restarts"] == 0
 
 
