@@ -56,6 +56,10 @@ class _Reports:
             "tokens": agent.get("tokens", 0),
         }
 
+    def cut_short(self) -> list[Json]:
+        """Agents that were at work when the run ended. They have scores, but no summary."""
+        return [self.of(order) for name, order in self.orders.items() if self._state(name) == "stopped"]
+
     def progress(self) -> Json:
         states = Counter(map(self._state, self.orders))
         budget, best = self._run.settings["shepherd"]["budget"], self.standing["best"]
@@ -74,7 +78,7 @@ def summaries(run: StoredRun, returns: Sequence[Return], more: int = 0, ending: 
     """`ending` is for a supervisor that is closing, and has yet to record that."""
     reports = _Reports(run, ending)
     finished = [reports.of(reports.orders[returned.agent]) for returned in returns]
-    data = reports.progress() | {"finished": finished, "unread": more}
+    data = reports.progress() | {"finished": finished, "cut_short": reports.cut_short(), "unread": more}
     return Reply(wording.summaries(data), data)
 
 

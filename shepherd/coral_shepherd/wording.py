@@ -70,7 +70,7 @@ def one_agent(report: Json) -> str:
 
 
 def summaries(data: Json) -> str:
-    blocks = ["\n".join(_report(report, _LONGEST_SUMMARY)) for report in data["finished"]]
+    blocks = ["\n".join(_report(report, _LONGEST_SUMMARY)) for report in data["finished"] + data["cut_short"]]
     if data["unread"]:
         blocks.append(f"{data['unread']} more have returned: wait again.")
     if not blocks:

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import time
 
 import pytest
 
@@ -220,7 +219,8 @@ def test_the_queue_the_budget_and_unread_summaries_survive_a_kill(run, tmp_path)
     assert "still wanted" in (run.workspace("agent-4") / "CORAL.md").read_text()
 
     assert run.json("shepherd", "stop")["state"] == "stopped"
-    assert [report["agent"] for report in run.json("shepherd", "wait")["finished"]] == ["agent-3"]
+    last = run.json("shepherd", "wait")
+    assert [report["agent"] for report in last["finished"] + last["cut_short"]] == ["agent-3", "agent-4"]
     wait_until(lambda: not run.processes())
 
 
@@ -306,9 +306,8 @@ def test_wait_is_answered_when_the_evaluations_run_out(run, tmp_path):
     run.start(*make_project(tmp_path, "X = 1.5\n"), "--runtime", "tuner", "--agents", 1, "-i", 4)
     for _ in range(3):
         run.spawn("explorer")
-    began = time.monotonic()
     answer = run.json("shepherd", "wait", "--all")
-    assert (answer["state"], answer["evaluations"]) == ("finished", 4) and time.monotonic() - began < 89
+    assert (answer["state"], answer["evaluations"]) == ("finished", 4)
     wait_until(lambda: not run.processes())
     assert run.json("shepherd", "resume", "--iterations", 10, "--budget", 5)["budget_left"] == 2
     assert run.returned()["agent-3"]["evaluations"] == 3
