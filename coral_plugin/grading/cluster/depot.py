@@ -17,6 +17,7 @@ from coral_plugin.config.project import copies_of
 from coral_plugin.core.errors import CoralError
 from coral_plugin.core.records import Grade
 from coral_plugin.grading.cluster.fitness import package_folder
+from coral_plugin.grading.cluster.paths import moved
 from coral_plugin.grading.job import Brief
 from coral_plugin.grading.pool import LocalPool
 from coral_plugin.sandbox.environment import logins
@@ -91,14 +92,13 @@ class _Depot(distributed.WorkerPlugin):
         await asyncio.gather(*map(self.drop, list(self.stocks)))
 
 
-def _stock(worker: distributed.Worker, run: str) -> _Stock | None:
-    depot = worker.plugins.get(_Depot.name)
-    return depot.stocks.get(run) if depot else None
+def _stocks(worker: distributed.Worker) -> dict[str, _Stock]:
+    return getattr(worker.plugins.get(_Depot.name), "stocks", {})
 
 
 async def renew(run: str, dask_worker: distributed.Worker) -> bool:
     """Whether this worker is ready to grade for the run. Dask fills in `dask_worker`, by that name."""
-    if stock := _stock(dask_worker, run):
+    if stock := _stocks(dask_worker).get(run):
         stock.renewed = time.monotonic()
     return bool(stock and stock.pool)
 
@@ -106,7 +106,7 @@ async def renew(run: str, dask_worker: distributed.Worker) -> bool:
 async def receive(run: str, offset: int, piece: bytes, dask_worker: distributed.Worker) -> None:
     if _Depot.name not in dask_worker.plugins:
         await dask_worker.plugin_add(_Depot(), _Depot.name, catch_errors=False)
-    stocks = dask_worker.plugins[_Depot.name].stocks
+    stocks = _stocks(dask_worker)
     if run not in stocks:
         if offset:
             raise ConnectionError("The start of the grader has been dropped.")
@@ -119,14 +119,14 @@ async def install(
     run: str, brief: Brief, data: Sequence[str], slots: int, dask_worker: distributed.Worker
 ) -> None:
     """`data` names the grader's arguments that are paths in the parcel."""
-    if not (stock := _stock(dask_worker, run)):
+    if not (stock := _stocks(dask_worker).get(run)):
         raise ConnectionError("The grader has been dropped.")
     stock.renewed = float("inf")
     try:
         await _on_disk(stock.unpack)
     finally:
         stock.renewed = time.monotonic()
-    brief = _moved(brief, data, stock.root)
+    brief = _below(brief, data, stock.root)
     Path(brief.task.grader.working_folder).mkdir(parents=True, exist_ok=True)
     stock.pool = LocalPool(replace(brief, policy=_guarding(brief, dask_worker)), slots)
 
@@ -140,13 +140,13 @@ async def _on_disk(work: Callable[..., None], *arguments: object) -> None:
 
 
 async def release(run: str, dask_worker: distributed.Worker) -> None:
-    if depot := dask_worker.plugins.get(_Depot.name):
+    if isinstance(depot := dask_worker.plugins.get(_Depot.name), _Depot):
         await depot.drop(run)
 
 
 def grade(run: str, job: bytes) -> Grade | CoralError | None:
     """None if the grader is not here, or was taken away meanwhile, which says nothing about the candidate."""
-    stock = _stock(distributed.get_worker(), run)
+    stock = _stocks(distributed.get_worker()).get(run)
     if not stock or not (pool := stock.pool):
         return None
     try:
@@ -161,24 +161,15 @@ def grade(run: str, job: bytes) -> Grade | CoralError | None:
     return replace(result, feedback=result.feedback.replace(str(stock.root), ""))
 
 
-def _moved(brief: Brief, data: Sequence[str], root: Path) -> Brief:
+def _below(brief: Brief, data: Sequence[str], root: Path) -> Brief:
     """Each rule on the sender's files now holds for our copies. It still holds too where a disk is shared."""
 
     def here(path: str) -> str:
         return str(root / path.lstrip("/"))
 
-    grader, policy = brief.task.grader, brief.policy.reading([root])
-    grader = replace(
-        grader,
-        path=here(grader.path),
-        public=[here(folder) for folder in grader.public],
-        working_folder=here(grader.working_folder),
-        args=grader.args | {key: here(grader.args[key]) for key in data},
-    )
+    policy = brief.policy.reading([root])
     copies = tuple((here(path), access) for path, access in brief.policy.paths)
-    return replace(
-        brief, task=replace(brief.task, grader=grader), policy=replace(policy, paths=policy.paths + copies)
-    )
+    return replace(moved(brief, data, here), policy=replace(policy, paths=policy.paths + copies))
 
 
 def _guarding(brief: Brief, worker: distributed.Worker) -> Policy:

@@ -7,12 +7,10 @@ import os
 import re
 import tarfile
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from coral_plugin.config.project import _is_path
 from coral_plugin.core.errors import UserError
-from coral_plugin.core.task import GraderSpec
+from coral_plugin.grading.cluster.paths import needed_by
 from coral_plugin.grading.job import Brief
 from coral_plugin.sandbox.environment import Redactor, logins, secret_values
 from coral_plugin.sandbox.policy import Access
@@ -27,34 +25,13 @@ _PRIVATE_KEY = re.compile(rb"^-----BEGIN [A-Z ]*PRIVATE KEY-----", re.M)
 _CONFIG = re.compile(rb"^(\xef\xbb\xbf)?llm\s*:|\bapi_key[\"']?\s*:", re.M)
 
 
-def resolved(brief: Brief) -> Brief:
-    """With the grader's paths as the parcel has them, which is with links followed."""
-    grader = brief.task.grader
-    path = Path(grader.path)
-    grader = replace(
-        grader,
-        path=str(path.parent.resolve() / path.name),
-        public=[os.path.realpath(folder) for folder in grader.public],
-        working_folder=os.path.realpath(grader.working_folder),
-        args=grader.args | {key: os.path.realpath(grader.args[key]) for key in data_arguments(grader)},
-    )
-    return replace(brief, task=replace(brief.task, grader=grader))
-
-
-def data_arguments(grader: GraderSpec) -> list[str]:
-    return [key for key, value in grader.args.items() if _is_path(key, value) and os.path.exists(value)]
-
-
 def pack(brief: Brief, archive: Path, private: Iterable[str | Path], keys: Iterable[str]) -> None:
-    """`brief` must be `resolved`. Nothing in `private` is packed, and no file that holds one of `keys`."""
-    grader = brief.task.grader
-    roots = [Path(grader.path).parent, *map(Path, grader.public)]
-    roots += [Path(grader.args[key]) for key in data_arguments(grader)]
+    """The grader's paths must have no links in them. Nothing `private` is packed, nor any of `keys`."""
+    roots = needed_by(brief.task.grader)
     withheld = [*private, *logins()]
-    if grader.kind == "openevolve":
+    if brief.task.grader.kind != "run-then-check":
+        # Such a grader shares the candidate's confinement, so it could not read these anyway.
         withheld += [path for path, access in brief.policy.paths if access == Access.NONE]
-    else:
-        roots.append(Path(grader.working_folder))
     paths = _within_limits(_Walk(roots, withheld).paths())
     redactor = Redactor({*keys, *secret_values()})
     with tarfile.open(archive, "w", dereference=True) as tar:

@@ -6,6 +6,7 @@ import functools
 import itertools
 import logging
 import math
+import os
 import threading
 from collections.abc import Iterable, Mapping
 from concurrent.futures import Future
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from coral_plugin.core.errors import CoralError, UserError
 from coral_plugin.core.records import Grade
-from coral_plugin.grading.cluster import fitness, parcel
+from coral_plugin.grading.cluster import fitness, parcel, paths
 from coral_plugin.grading.cluster.backlog import Backlog, Ticket
 from coral_plugin.grading.cluster.link import ANSWER_SECONDS, Link, check_installed, tell
 from coral_plugin.grading.job import Brief, Job
@@ -53,7 +54,7 @@ class ClusterPool:
         self._ended: CoralError | None = None
         self._scratch = new_scratch()
         try:
-            withheld = [*private, *filter(None, [self._link.tls_folder])]
+            withheld = [*private, *([str(self._link.tls_folder)] if tls_folder else [])]
             order = _order(brief, resources, self._scratch / "parcel.tar", withheld, keys)
             # Dask prints a traceback for every loss that we recover from.
             logging.getLogger("distributed").setLevel(logging.CRITICAL)
@@ -163,7 +164,7 @@ def _order(
         if not 0 <= amount < math.inf:
             raise UserError(f"grader.resources.{name} is {amount:g}. Give an amount of 0 or more.")
     needed = {name: amount for name, amount in resources.items() if amount}
-    brief = parcel.resolved(brief)
+    data = paths.data_arguments(brief.task.grader)
+    brief = paths.moved(brief, data, os.path.realpath)
     parcel.pack(brief, archive, private, keys)
-    data = parcel.data_arguments(brief.task.grader)
     return Order(brief, archive, data, needed, fitness.installation(brief.passed_env), functools.cache(tell))

@@ -1,0 +1,12 @@
+import pytest
+
+from support.clusters import Cluster
+
+pytest.importorskip("distributed")
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """With nothing started."""
+    with Cluster(tmp_path / "cluster") as made:
+        yield made
