@@ -5,7 +5,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from coral_plugin.cli.progress import PlainLines, watcher_for
 from coral_plugin.cli.run_options import add_run_options, request_from
@@ -17,6 +17,7 @@ from coral_plugin.core.commands import Command, Reply, whole_number
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.records import Attempt
 from coral_plugin.core.scores import format_score
+from coral_plugin.core.statistics import pair_level, seeds_needed
 from coral_plugin.core.text import format_cost, one_line
 from coral_plugin.evolve.arms import PRESETS, ArmsFile, listed_arms, read_arms_file
 from coral_plugin.evolve.contest import Contest, make_run, new_contest, stored_contest, taken
@@ -27,7 +28,7 @@ from coral_plugin.reports.entrants import found_arms, named_folder
 from coral_plugin.reports.tables import describe_comparison
 from coral_plugin.store.comparison import has_plan, run_name
 from coral_plugin.store.run import StoredRun
-from coral_plugin.supervisor.supervisor import Supervisor
+from coral_plugin.supervisor.supervisor import Observer, Supervisor
 from coral_plugin.views.status import NO_MODEL, budget_line, format_duration
 
 DEFAULT_ARMS, DEFAULT_SEEDS, MOST_SEEDS = "fixed,coral", 5, 1000
@@ -181,10 +182,12 @@ def _describe_outlook(contest: Contest, outlook: dict[str, Any]) -> str:
     else:
         spend = f"{format_cost(0)}."
     time = "" if outlook["seconds"] is None else f" and {format_duration(outlook['seconds'])}"
+    needed = seeds_needed(pair_level(len(plan.arms)))
+    too_few = f"\nNo conclusion can follow from so few seeds: it takes --seeds {needed} or more."
     return (
         f"Arms: {', '.join(arm.name for arm in plan.arms)}. Seeds: {len(plan.seeds)}. "
         f"Runs to make: {outlook['runs']}, of at most {outlook['evaluations']:,} evaluations{time} in all.\n"
-        f"Worst-case spend: {spend}"
+        f"Worst-case spend: {spend}{too_few if len(plan.seeds) < needed else ''}"
     )
 
 
@@ -213,11 +216,11 @@ def _make_runs(contest: Contest, watcher: "_Notices") -> bool:
 class _Notices(PlainLines):
     """Says each thing once, and leaves out single attempts."""
 
-    def __init__(self, stream: Any) -> None:
+    def __init__(self, stream: TextIO) -> None:
         super().__init__(stream)
         self._said = {NO_MODEL}
 
-    def for_run(self) -> Any:
+    def for_run(self) -> Observer:
         return watcher_for(self._stream) if self._stream.isatty() else self
 
     def started(self, run: Supervisor) -> None: ...

@@ -31,7 +31,7 @@ from coral_plugin.supervisor.faults import describe_fault
 from coral_plugin.supervisor.plan import Plan
 from coral_plugin.supervisor.supervisor import Ending, Observer
 
-_FREE_TO_CHANGE = {"seed", "limits", "cluster", "cluster_tls"}
+_FREE_TO_CHANGE = {"limits", "cluster", "cluster_tls", "cluster_wait"}
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ def _checked(name: str, request: Request) -> tuple[Plan, str]:
     common = [
         [task.description, task.direction, task.grader.args, task.grader.options, grader_digest(task)],
         sorted((path, hashlib.sha256(file.content).hexdigest()) for path, file in seed.items()),
-        plan.settings.model_dump(mode="json", exclude=_FREE_TO_CHANGE, exclude_defaults=True),
+        plan.settings.model_dump(mode="json", exclude={"seed", *_FREE_TO_CHANGE}, exclude_defaults=True),
         {key: value for key, value in config.written.items() if key not in ("llm", "coral")},
         [repr(profile) for profile in plan.profiles],
         request.checkpoint,
@@ -160,13 +160,13 @@ def make_run(contest: Contest, arm: PlannedArm, seed: int, watcher: Observer) ->
     """Start or continue one run. Its failure is recorded, and is not the comparison's."""
     name, request = run_name(arm, seed), _request(arm)
     folder = RunFolder(contest.folder / name)
-    hidden = {"hide": [*contest.run_plans[arm.name].settings.hide, str(contest.folder)]}
+    settings = contest.run_plans[arm.name].settings
+    hidden = {"hide": [*settings.hide, str(contest.folder)]}
     try:
         if _checked(arm.name, request)[1] != arm.fingerprint:
             raise UserError("the program, grader or config changed while the comparison ran. Put it back")
         if launch.holds_run(folder):
-            cluster = {key: request.overrides[key] for key in ("cluster",) if key in request.overrides}
-            ending = launch.resume(folder, watcher, hidden | cluster)
+            ending = launch.resume(folder, watcher, settings.model_dump(include=_FREE_TO_CHANGE) | hidden)
         else:
             overrides = request.overrides | hidden | {"seed": seed}
             ending, _ = launch.start(replace(request, output=str(folder.path), overrides=overrides), watcher)

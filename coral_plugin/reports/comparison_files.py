@@ -12,6 +12,7 @@ from coral_plugin.reports.comparison import AXES, FIGURES, figure
 
 _RUN_KEYS = ("seed", "state", "best", *FIGURES, "reason", "folder")
 _PAIR_KEYS = ("confidence", "chance_of_winning", "p_value", "winner", "verdict")
+_PLOT_CONFIG = {"displaylogo": False, "showSendToCloud": False}
 _AXIS_TITLES = dict(zip(AXES, ("evaluations", "dollars", "seconds"), strict=True))
 
 
@@ -101,7 +102,7 @@ def _plots(result: dict[str, Any]) -> str:
     head = (
         '<!doctype html><meta charset="utf-8"><title>Comparison</title><body style="font-family: sans-serif">'
     )
-    return f"{head}{plot.to_html(full_html=False, config={'displaylogo': False})}{notes}"
+    return f"{head}{plot.to_html(full_html=False, config=_PLOT_CONFIG)}{notes}"
 
 
 def _plain(text: str) -> str:

@@ -13,7 +13,7 @@ from coral_plugin.evolve.arms import listed_arms, read_arms_file
 from coral_plugin.reports.comparison import comparison_of, is_comparison
 from coral_plugin.sandbox import landlock
 from coral_plugin.store.run import StoredRun
-from support.model_server import KEY, scrub
+from support.model_server import KEY, ModelServer, Shell, scrub, steps
 from support.runs import clean_environment, command, make_project, script, wait_until
 
 EXAMPLE = Path(__file__).parents[2] / "examples/arms.yaml"
@@ -79,6 +79,7 @@ def test_the_worst_case_is_shown_and_nothing_is_written(tmp_path, dry_run):
     config = f"llm: {{primary_model: gpt-4o, api_key: {KEY}, api_base: 'http://127.0.0.1:1/v1'}}"
     project = make_project(tmp_path, config=config)
     assert "Worst-case spend: $15.00" in dry_run(*project, "--seeds", 3, "--max-cost", "$2.50").text
+    assert "it takes --seeds 4 or more" in dry_run(*project, "--seeds", 3).text
     assert "no limit" in dry_run(*project).text
     (tmp_path / "arms.yaml").write_text("arms: [{runtime: api}, {team: [{runtime: api}]}]")
     assert dry_run(*project, "--arms", "arms.yaml", "--runtime", "tuner").data["cost_usd"] == 0
@@ -232,3 +233,33 @@ def test_the_cluster_reaches_every_run(tmp_path):
                     2,
                 )
         assert cluster.scheduler.n_tasks >= 6
+
+
+@pytest.mark.slow
+def test_both_arms_on_one_model_and_dollar_budget(tmp_path):
+    agent = steps(
+        Shell("echo 'X = 2.0' > program.py && python program.py && coral eval -m two"),
+        Shell("coral notes add x 'more is better' && coral notes -r x"),
+        Shell("echo 'X = 3.0' > program.py && coral eval -m three"),
+        Shell("true"),
+    )
+    rewrites = (f"```python\nX = {value}\n```" for value in range(1, 9))
+    with ModelServer(lambda request: agent(request) if request.tools else next(rewrites)) as server:
+        config = f"""
+            llm: {{primary_model: m, api_base: '{server.api_base}', api_key: {KEY}}}
+            diff_based_evolution: false
+            coral: {{agents: 1, prices: {{m: {{input: 10000, output: 0}}}}}}
+        """
+        options = ["--seeds", 1, "--max-cost", 4, "--target", 3, "--output", tmp_path / "out"]
+        result, said = compare(*make_project(tmp_path, config=config), *options)
+    [fixed], [coral] = (arm["runs"] for arm in result["arms"])
+    # Each request costs a dollar.
+    assert "Worst-case spend: $8.00" in said
+    assert len(server.requests) == fixed["cost_usd"] + coral["cost_usd"] == 8
+    assert [(run["to_target"]["evaluations"], run["to_target"]["cost_usd"]) for run in (fixed, coral)] == [
+        (3, 3),
+        (2, 3),
+    ]
+    assert (coral["local_test"]["share"], coral["note_read"]["share"]) == (0.5, 0.5)
+    assert coral["knowledge"] == {"notes": 1, "skills": 0, "insights": 0, "per_attempt": 0.5}
+    assert not any(KEY.encode() in path.read_bytes() for path in tmp_path.glob("out/*.*"))

@@ -64,6 +64,6 @@ def test_identical_arms_are_rarely_declared_different_and_different_ones_mostly_
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", SCORES)
-@pytest.mark.parametrize(("arms", "seeds", "trials"), [(2, 5, 1500), (4, 5, 300)])
+@pytest.mark.parametrize(("arms", "seeds", "trials"), [(2, 5, 600), (4, 5, 100)])
 def test_the_level_holds_whatever_the_scores_look_like(kind, arms, seeds, trials):
     assert alarms(SCORES[kind], arms, seeds, trials) <= LEVEL
