@@ -18,14 +18,18 @@ def main(argv: list[str] | None = None) -> int:
 
 def _is_for_people(argv: list[str]) -> bool:
     """Whoever has joined a run works in a workspace, and may still want these."""
-    return bool(argv) and argv[0] in (
-        "status",
-        "stop",
-        "say",
-        "join",
-        "ui",
-        "report",
-        "stats",
-        "tasks",
-        "export",
+    return "--watch" in argv or (
+        bool(argv)
+        and argv[0]
+        in (
+            "status",
+            "stop",
+            "say",
+            "join",
+            "ui",
+            "report",
+            "stats",
+            "tasks",
+            "export",
+        )
     )

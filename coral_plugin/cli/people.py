@@ -129,7 +129,6 @@ def send_to_run(run: str | None, argv: list[str]) -> int:
     from coral_plugin.store.layout import find_run
 
     folder = find_run(run)
-    if not folder.is_live():
+    if not folder.await_service():
         raise CoralError(f"{folder.path} is not running. `coral resume` continues it.")
-    folder.owner_mail.mkdir(exist_ok=True)
     return client.run(str(folder.owner_mail), argv)

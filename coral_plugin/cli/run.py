@@ -53,6 +53,7 @@ def _close(ending: Ending, folder: RunFolder, *, as_json: bool) -> int:
 def _what_resume_needs(status: dict) -> str:
     budget = status["budget"]
     used_up = {
+        " --set shepherd.budget=N": "shepherd.budget" in status["reason"],
         " --iterations N": status["evaluations"] >= budget["iterations"],
         " --max-cost USD": budget["max_cost"] and status["known_cost_usd"] >= budget["max_cost"],
         " --max-time TIME": budget["max_time"] is not None and status["elapsed"] >= budget["max_time"],

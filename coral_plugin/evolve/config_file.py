@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from coral_plugin.config.anchoring import anchored
 from coral_plugin.config.yaml_file import read_yaml
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.models import Model
@@ -108,7 +109,10 @@ def read_config(path: str | None) -> ConfigFile:
     theirs = _without_empty({key: value for key, value in written.items() if key != "coral"})
     if theirs:
         _check_as_openevolve_does(theirs, file)
-    return ConfigFile(file, theirs | {"coral": written.get("coral")})
+    ours = written.get("coral")
+    return ConfigFile(
+        file, theirs | {"coral": anchored(ours, file.parent) if isinstance(ours, dict) else ours}
+    )
 
 
 def _without_empty(value: Any) -> Any:

@@ -16,7 +16,7 @@ from coral_plugin.core.errors import UserError
 from coral_plugin.core.heartbeats import DEFAULTS
 from coral_plugin.core.task import Task
 from coral_plugin.evolve.config_file import ConfigFile, ModelFlags, read_config
-from coral_plugin.evolve.profiles import choose_profiles
+from coral_plugin.evolve.profiles import choose_profiles, choose_verifier
 from coral_plugin.evolve.project import openevolve_project, task_project
 from coral_plugin.plugins.registry import Plugins, pick
 from coral_plugin.sandbox import landlock
@@ -167,7 +167,9 @@ def check_grader_unchanged(plan: Plan, run: StoredRun) -> None:
 def _plan(
     task: Task, settings: Settings, config: ConfigFile, plugins: Plugins, theirs: dict[str, Any]
 ) -> Plan:
-    profiles = choose_profiles(settings, config, ModelFlags(**theirs["flags"]), plugins)
+    flags = ModelFlags(**theirs["flags"])
+    profiles = choose_profiles(settings, config, flags, plugins)
+    verifier = choose_verifier(settings, profiles, config, flags, plugins)
     strategy = pick(plugins.strategies(), settings.strategy, "strategy")
     settings = settings.model_copy(update={"strategy": strategy.name, "agents": len(profiles)})
     # Every installed task's grader, since tasks share code.
@@ -181,7 +183,7 @@ def _plan(
         for path in (*sorted(homes), config.path, settings.cluster_tls, *logins(), *held_out)
         if path
     )
-    return Plan(task, settings, profiles, plugins, hidden, theirs)
+    return Plan(task, settings, profiles, plugins, hidden, theirs, verifier)
 
 
 def check_plan(plan: Plan) -> None:

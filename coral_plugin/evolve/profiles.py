@@ -44,6 +44,21 @@ def choose_profiles(
     return tuple(profiles)
 
 
+def choose_verifier(
+    settings: Settings, agents: tuple[Profile, ...], config: ConfigFile, flags: ModelFlags, plugins: Plugins
+) -> Profile | None:
+    """A profile for the board's verifier, where the user wants one and it cannot be an agent's."""
+    board = settings.board
+    is_wanted = (board.verifier or board.model) and board.verifier != "claim"
+    can_borrow = any(pick(plugins.runtimes(), agent.runtime, "runtime").uses_model for agent in agents)
+    if not board.runtime and (can_borrow or not is_wanted):
+        return None
+    alone = {"runtime": board.runtime, "model": board.model or settings.model, "agent_command": None}
+    return choose_profiles(
+        settings.model_copy(update=alone | {"agents": 1, "team": []}), config, flags, plugins
+    )[0]
+
+
 def _profile(
     member: Member, settings: Settings, model: Model, named: bool, flags: ModelFlags, plugins: Plugins
 ) -> Profile:

@@ -1,6 +1,7 @@
 """Where things are in a run folder. No path is stored, so the folder can be moved."""
 
 import os
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,6 +52,14 @@ class RunFolder:
 
     def is_live(self) -> bool:
         return self.lock.exists() and mailbox.is_served(str(self.lock))
+
+    def await_service(self) -> bool:
+        """Wait while the run is starting or closing. True once it takes commands, and False if it is over."""
+        while self.is_live():
+            if self.owner_mail.is_dir() and mailbox.is_served(str(self.owner_mail)):
+                return True
+            time.sleep(0.05)
+        return False
 
 
 def is_run(path: Path) -> bool:

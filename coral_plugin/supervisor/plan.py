@@ -25,13 +25,19 @@ class Plan:
     """Paths beyond the grader's that agents may not read, such as a config with a key in it."""
     openevolve: dict[str, Any] = field(default_factory=dict)
     """What the run keeps of OpenEvolve's side: its config's path, its flags and its checkpoint settings."""
+    verifier: Profile | None = None
+    """The board's verifier, where the user has asked for one apart from the agents'."""
 
     def runtime(self, profile: Profile) -> Runtime:
         return pick(self.plugins.runtimes(), profile.runtime, "runtime")
 
     @property
     def keys(self) -> set[str]:
-        return {profile.model.api_key for profile in self.profiles if profile.model.api_key}
+        return {
+            profile.model.api_key
+            for profile in (*self.profiles, self.verifier)
+            if profile and profile.model.api_key
+        }
 
     def redactor(self) -> Redactor:
         return Redactor(self.keys | secret_values())
