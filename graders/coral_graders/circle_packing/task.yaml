@@ -11,7 +11,7 @@ task:
     circles overlap by more than 1e-6. The score is the radius sum after all radii are shrunk by the least
     common amount that removes every overlap, so the tolerance earns nothing.
   tips: |
-    - NumPy and SciPy are installed. The program has 600 seconds.
+    - NumPy and SciPy are installed.
     - `coral test` runs the same check as `coral eval`.
   references:
     OpenEvolve (CORAL paper): 2.6293
