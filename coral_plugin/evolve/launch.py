@@ -61,6 +61,10 @@ def start(request: Request, watcher: Observer) -> tuple[Ending, RunFolder]:
     seed = seed_of(project, settings.limits.workspace_mb, settings.limits.workspace_files)
     hub_files = opening.starter_skills(plan)
     if checkpoint:
+        if not plan.task.program:
+            raise UserError(
+                "A checkpoint holds one file, and this task names none. Set task.program in task.yaml."
+            )
         seed[plan.task.program] = File(checkpoint.programs[0]["code"].encode(errors="replace"))
         hub_files |= inherited_files(checkpoint, Path(plan.task.program).suffix)
         plan = replace(plan, openevolve=plan.openevolve | {"first_iteration": checkpoint.iteration})

@@ -189,6 +189,10 @@ def _plan(
 def check_plan(plan: Plan) -> None:
     pick(plan.plugins.strategies(), plan.settings.strategy, "strategy").check(plan)
     check_sandbox(plan.settings)
+    if not plan.task.program and any(profile.runtime == "tuner" for profile in plan.profiles):
+        raise UserError(
+            "The tuner needs one main file. Set task.program in task.yaml, or choose a --runtime."
+        )
 
 
 def check_sandbox(settings: Settings) -> None:

@@ -67,7 +67,7 @@ class Candidate:
     def start(self, *, import_program: bool = True) -> "Session":
         """One process for several calls."""
         if import_program and not (self.folder / self.program).is_file():
-            raise Invalid(f"The workspace has no {self.program}.")
+            raise Invalid(f"The workspace has no {self.program or 'main program (task.program)'}.")
         program = str(self.folder / self.program) if import_program else None
         session = Session(self._launch({"argv": None, "program": program}, b"", writable=True))
         session.call(inside.LOAD)

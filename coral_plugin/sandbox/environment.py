@@ -22,7 +22,9 @@ def with_our_python(environment: Mapping[str, str]) -> dict[str, str]:
 
 def minimal() -> dict[str, str]:
     """For candidates and built-in graders, which have no business with the user's settings."""
-    return with_our_python({name: value for name, value in os.environ.items() if _NEEDED.fullmatch(name)})
+    needed = {name: value for name, value in os.environ.items() if _NEEDED.fullmatch(name)}
+    # Gradings run side by side, one to a core, and a pool of threads in each would only make them fight.
+    return with_our_python({"OMP_NUM_THREADS": "1"} | needed)
 
 
 def without_secrets(also: Iterable[str] = ()) -> dict[str, str]:

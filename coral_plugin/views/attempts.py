@@ -20,9 +20,7 @@ def headline(attempt: Attempt) -> str:
 
 
 def _pairs(values: dict[str, Any]) -> str:
-    shown = {
-        name: format_score(value) if isinstance(value, float) else value for name, value in values.items()
-    }
+    shown = {name: f"{value:.7g}" if isinstance(value, float) else value for name, value in values.items()}
     return ", ".join(
         f"{name}={one_line(str(value), 200)}" for name, value in shown.items() if value is not None
     )
