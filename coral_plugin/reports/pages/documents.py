@@ -56,7 +56,7 @@ _COLUMNS = (
 )
 _CARD = ("seq", "id", "agent", "title", "status", "score", "feedback", "seconds", "cost_usd", "tokens")
 _EXTRA = ("direction", "method", "credit", "insight", "role", "score_error", "label", "cached")
-_AUDIT = ("score", "error", "held_out", "holds")
+_AUDIT = ("score", "error", "held_out", "holds", "reason")
 
 Document = dict[str, Any]
 
@@ -70,7 +70,7 @@ class RunDocuments:
         summary = {name: status[name] for name in _STATUS}
         best = status["best"]
         summary["best"] = best and {name: best.get(name) for name in ("seq", "score", "score_error", "agent")}
-        summary["audits"] = self._audits(best["seq"]) if best else []
+        summary["audit"] = best and self._audit(best["seq"])
         summary["agents"] = [{name: agent[name] for name in _AGENT} for agent in status["agents"]]
         return self._censor.document(summary | {"references": run.task.references})
 
@@ -107,7 +107,7 @@ class RunDocuments:
         card = {name: getattr(attempt, name) for name in _CARD}
         card |= {name: attempt.extra.get(name) for name in _EXTRA}
         card["metrics"] = [[name, _as_text(value)] for name, value in attempt.metrics.items()]
-        card["audits"] = self._audits(attempt.seq)
+        card["audit"] = self._audit(attempt.seq)
         picture = record.picture(attempt.seq)
         card["picture"] = picture and Picture(**picture).to_svg()
         return self._censor.document(card) | self._changes(attempt, attempt.parent)
@@ -121,9 +121,9 @@ class RunDocuments:
         code = self._run.code
         return changes(code.read(base) if base else {}, code.read(attempt.id), self._censor)
 
-    def _audits(self, seq: int) -> list[Document]:
-        facts = self._run.record.facts("audit", attempt=seq)
-        return [{name: fact.data.get(name) for name in _AUDIT} for fact in facts]
+    def _audit(self, seq: int) -> Document | None:
+        facts = list(self._run.record.facts("audit", attempt=seq))
+        return {name: facts[-1].data.get(name) for name in _AUDIT} if facts else None
 
     def board(self) -> Document:
         return replay(self._run, self._censor)

@@ -10,7 +10,7 @@ from coral_plugin.reports.pages import shell
 from coral_plugin.reports.pages.documents import RunDocuments
 from coral_plugin.reports.pages.site import Site
 
-_ATTEMPTS_PER_MB = 50
+_ATTEMPTS_PER_MB = 100
 """Colouring a diff takes time, however small it turns out."""
 _KNOWLEDGE_SHARE, _TRANSCRIPT_SHARE = 0.15, 0.25
 

@@ -21,6 +21,9 @@ export function coloursOf(names) {
 export function agentColour(name) {
   if (name === "seed") return NEUTRAL;
   const number = Number(name.match(/(\d+)$/)?.[1] ?? 0);
-  const letters = [...name.replace(/^agent-|\d+$/g, "")].reduce((sum, letter) => sum + letter.codePointAt(0), 0);
+  const letters = [...name.replace(/^agent-|\d+$/g, "")].reduce(
+    (sum, letter) => sum + letter.codePointAt(0),
+    0,
+  );
   return colourAt(name.startsWith("agent-") && number ? number - 1 : (letters + number) % PALETTE.length);
 }

@@ -18,8 +18,19 @@ export function score(value, digits = 7) {
   return (value || 0).toLocaleString("en-US", { maximumSignificantDigits: Math.max(digits, whole) });
 }
 
+// A format that gives all of `values` as many decimals as any needs, so that they line up.
+export function alike(values, digits) {
+  const texts = values.map((value) => score(value, digits));
+  if (texts.some((text) => text.includes("e"))) return (value) => score(value, digits);
+  const decimals = Math.max(0, ...texts.map((text) => text.split(".")[1]?.length ?? 0));
+  const options = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
+  return (value) => (value || 0).toLocaleString("en-US", options);
+}
+
 export function signed(value, digits = 4) {
-  return value === null ? UNKNOWN : `${value > 0 ? "+" : value < 0 ? "−" : ""}${score(Math.abs(value), digits)}`;
+  return value === null
+    ? UNKNOWN
+    : `${value > 0 ? "+" : value < 0 ? "−" : ""}${score(Math.abs(value), digits)}`;
 }
 
 export function withError(value, error) {

@@ -29,7 +29,12 @@ export function restoreTheme() {
 
 function tabs(names, view) {
   const shown = view === "attempt" ? "attempts" : view;
-  const tab = (name) => html("a", { href: link(name), "aria-current": name === shown && "page" }, name[0].toUpperCase() + name.slice(1));
+  const tab = (name) =>
+    html(
+      "a",
+      { href: link(name), "aria-current": name === shown && "page" },
+      name[0].toUpperCase() + name.slice(1),
+    );
   return html("nav", names.map(tab));
 }
 
@@ -39,16 +44,25 @@ export function header(screen, outline, view) {
     document.title = `${title} · ${view}`;
     return html("div.title", html("h1", title), rest);
   };
-  const about = (task, strategy, state) => titled(task, html("span.note", `${strategy} strategy`), badge(state));
+  const about = (task, strategy, state) =>
+    titled(task, html("span.note", `${strategy} strategy`), badge(state));
   const title = inRun
     ? screen.part(["summary"], about, {
         pick: (run) => [run.task, run.strategy, run.state],
         whenMissing: () => titled(outline.name),
       })
     : titled(outline.name, html("span.note", outline.kind === "folder" ? "folder of runs" : "comparison"));
-  const back = screen.run && html("a.back", { href: link("runs", "", { run: "" }) }, `‹ ${outline.name}`);
+  const up = html("a", { href: link("runs", "", { run: "" }) }, outline.name);
+  const where = screen.run !== "" && html("span.note.crumbs", up, ` / ${screen.run}`);
   const written = outline.written && html("span.note", `Report of ${moment(outline.written)}`);
-  const theme = html("button.theme", { onclick: toggleTheme, "aria-label": "Light or dark", title: "Light or dark" });
-  const where = screen.run && html("span.note", screen.run);
-  return html("div.bar", html("div.top", back || null, title, where || null, html("div.end", written, theme)), tabs(inRun ? RUN_TABS : SITE_TABS, view));
+  const theme = html("button.theme", {
+    onclick: toggleTheme,
+    "aria-label": "Light or dark",
+    title: "Light or dark",
+  });
+  return html(
+    "div.bar",
+    html("div.top", where, title, html("div.end", written, theme)),
+    tabs(inRun ? RUN_TABS : SITE_TABS, view),
+  );
 }

@@ -37,6 +37,10 @@ async function read(key, address) {
 export function load(kind, run = "", item = "") {
   const address = [kind, run, String(item)];
   const key = JSON.stringify(address);
-  if (!underWay.has(key)) underWay.set(key, read(key, address).finally(() => underWay.delete(key)));
+  if (!underWay.has(key))
+    underWay.set(
+      key,
+      read(key, address).finally(() => underWay.delete(key)),
+    );
   return underWay.get(key);
 }

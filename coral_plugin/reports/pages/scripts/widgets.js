@@ -46,7 +46,11 @@ export function switcher(name, label, choices, changed, selected = chosen(name, 
       setOption(name, value);
       changed();
     };
-    return html("button", { "aria-pressed": String(value === selected), "data-keep": name + value, onclick }, text);
+    return html(
+      "button",
+      { "aria-pressed": String(value === selected), "data-keep": name + value, onclick },
+      text,
+    );
   });
   return html("div.switcher", { role: "group", "aria-label": label }, buttons);
 }
@@ -56,7 +60,13 @@ export function searchBox(label, changed) {
     setOption("q", event.target.value);
     changed();
   };
-  return html("input", { type: "search", placeholder: label, "aria-label": label, value: option("q"), oninput });
+  return html("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    value: option("q"),
+    oninput,
+  });
 }
 
 // A test of whether some texts hold every word in the search box.
@@ -71,12 +81,23 @@ export function searchTest() {
 // A column is [heading, row => content, class]. A false one is left out.
 export function table(columns, rows) {
   const used = columns.filter(Boolean);
-  const head = html("tr", used.map(([heading, , kind]) => html("th", { class: kind, scope: "col" }, heading)));
-  const body = rows.map((row) => html("tr", used.map(([, cell, kind]) => html("td", { class: kind }, cell(row)))));
+  const head = html(
+    "tr",
+    used.map(([heading, , kind]) => html("th", { class: kind, scope: "col" }, heading)),
+  );
+  const body = rows.map((row) =>
+    html(
+      "tr",
+      used.map(([, cell, kind]) => html("td", { class: kind }, cell(row))),
+    ),
+  );
   return html("div.scroller", html("table", html("thead", head), html("tbody", body)));
 }
 
 export function facts(pairs) {
   const known = pairs.filter(([, value]) => value !== null && value !== undefined && value !== false);
-  return html("dl", known.map(([name, value]) => [html("dt", name), html("dd", value)]));
+  return html(
+    "dl",
+    known.map(([name, value]) => [html("dt", name), html("dd", value)]),
+  );
 }

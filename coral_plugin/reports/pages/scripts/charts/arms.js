@@ -12,26 +12,61 @@ import { extent, linear, timeUnit } from "./scales.js";
 export function curvesChart(series, against, scores, direction) {
   const [, end] = extent(series.flatMap(({ curve }) => curve.x));
   const [unit, word] = against === "seconds" ? timeUnit(end) : [1];
-  const title = { evaluations: "Evaluations", cost_usd: "US dollars spent", seconds: `Working time, ${word}` }[against];
+  const title = {
+    evaluations: "Evaluations",
+    cost_usd: "US dollars spent",
+    seconds: `Working time, ${word}`,
+  }[against];
   return chart("The mean best score of each arm", 430, (root, width, height) => {
     const keys = series.map(({ name, colour }) => ({ name, colour, stroke: "series" }));
-    const frame = frameOf(root, width, height, { keys, y: scores.scale, right: roomFor(series.map(({ name }) => name), width) });
-    const x = linear([0, end / unit || 1], [frame.left, frame.right], { ticks: Math.ceil(width / 150), whole: against === "evaluations" });
+    const frame = frameOf(root, width, height, {
+      keys,
+      y: scores.scale,
+      right: roomFor(
+        series.map(({ name }) => name),
+        width,
+      ),
+    });
+    const x = linear([0, end / unit || 1], [frame.left, frame.right], {
+      ticks: Math.ceil(width / 150),
+      whole: against === "evaluations",
+    });
     // An interval can reach below zero, where a logarithmic axis has no place.
     const y = (value) => Math.max(-1e4, Math.min(1e4, Number.isNaN(frame.y(value)) ? 1e4 : frame.y(value)));
-    const trace = (curve, field) => stairs(curve.x.flatMap((at, index) => (curve[field][index] === null ? [] : [[x(at / unit), y(curve[field][index])]])));
-    const labels = series.filter(({ curve }) => scores.holds(curve.mean.at(-1))).map(({ name, colour, curve }) => ({ name, colour, value: score(curve.mean.at(-1), 6), y: y(curve.mean.at(-1)) }));
+    const trace = (curve, field) =>
+      stairs(
+        curve.x.flatMap((at, index) =>
+          curve[field][index] === null ? [] : [[x(at / unit), y(curve[field][index])]],
+        ),
+      );
+    const labels = series
+      .filter(({ curve }) => scores.holds(curve.mean.at(-1)))
+      .map(({ name, colour, curve }) => ({
+        name,
+        colour,
+        value: score(curve.mean.at(-1), 6),
+        y: y(curve.mean.at(-1)),
+      }));
     add(
       root,
       axes(frame, x, title, `Best so far (${better(direction)})`),
       clipped(
         frame,
-        series.map(({ curve, colour }) => svg("path.band", { d: band(trace(curve, "high"), trace(curve, "low")), fill: colour })),
-        series.map(({ curve, colour }) => svg("path.series", { d: line(trace(curve, "mean")), stroke: colour })),
+        series.map(({ curve, colour }) =>
+          svg("path.band", { d: band(trace(curve, "high"), trace(curve, "low")), fill: colour }),
+        ),
+        series.map(({ curve, colour }) =>
+          svg("path.series", { d: line(trace(curve, "mean")), stroke: colour }),
+        ),
       ),
       endLabels(labels, frame),
     );
-    readOut(root, series, (at) => x(at / unit), (at) => `${title}: ${score(at / unit, 4)}`);
+    readOut(
+      root,
+      series,
+      (at) => x(at / unit),
+      (at) => `${title}: ${score(at / unit, 4)}`,
+    );
   });
 }
 
@@ -39,9 +74,13 @@ function readOut(root, series, pixelOf, heading) {
   root.addEventListener("pointerleave", hideTooltip);
   root.addEventListener("pointermove", (event) => {
     const [pixel] = positionIn(root, event);
-    const reached = series.map((each) => ({ ...each, index: each.curve.x.findLastIndex((at) => pixelOf(at) <= pixel) })).filter(({ index }) => index >= 0);
+    const reached = series
+      .map((each) => ({ ...each, index: each.curve.x.findLastIndex((at) => pixelOf(at) <= pixel) }))
+      .filter(({ index }) => index >= 0);
     if (!reached.length) return hideTooltip();
-    const rows = reached.map(({ name, colour, curve, index }) => html("div", named(`${name}  ${score(curve.mean[index], 6)}`, colour)));
+    const rows = reached.map(({ name, colour, curve, index }) =>
+      html("div", named(`${name}  ${score(curve.mean[index], 6)}`, colour)),
+    );
     showTooltip(event, html("strong", heading(reached[0].curve.x[reached[0].index])), rows);
   });
 }

@@ -1,6 +1,6 @@
 // A chart's place on the page, and its axes.
 import { html, replace, svg } from "../dom.js";
-import { score } from "../format.js";
+import { alike } from "../format.js";
 import { legend, widthOf } from "./labels.js";
 
 let clips = 0;
@@ -12,7 +12,13 @@ export function chart(label, height, draw) {
     const width = holder.clientWidth;
     if (!holder.isConnected) return observer.disconnect();
     if (!width) return;
-    const root = svg("svg", { width, height, viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": label });
+    const root = svg("svg", {
+      width,
+      height,
+      viewBox: `0 0 ${width} ${height}`,
+      role: "img",
+      "aria-label": label,
+    });
     draw(root, width, height);
     replace(holder, root);
   });
@@ -25,19 +31,24 @@ export function add(root, ...children) {
 }
 
 // The box inside the axes. `y(range)` makes the vertical scale, whose labels decide the left margin.
-export function frameOf(root, width, height, { keys = [], y, yFormat = tickText, right = 16, below = 0 }) {
-  const left = 34 + Math.max(22, ...y([1, 0]).ticks.map((tick) => widthOf(yFormat(tick))));
+export function frameOf(root, width, height, { keys = [], y, right = 16, below = 0, ...rest }) {
+  const { ticks } = y([1, 0]);
+  const yFormat = rest.yFormat ?? alike(ticks, 13);
+  const left = 34 + Math.max(22, ...ticks.map((tick) => widthOf(yFormat(tick))));
   const key = legend(keys, left, width);
   root.append(key.node);
-  const box = { width, left, right: width - right, top: key.height, bottom: height - 44 - below, floor: height - 44 };
+  const box = {
+    width,
+    left,
+    right: width - right,
+    top: key.height,
+    bottom: height - 44 - below,
+    floor: height - 44,
+  };
   return { ...box, y: y([box.bottom, box.top]), yFormat };
 }
 
-function tickText(value) {
-  return score(value, 13);
-}
-
-export function axes(frame, x, xTitle, yTitle, xFormat = tickText) {
+export function axes(frame, x, xTitle, yTitle, xFormat = alike(x.ticks, 13)) {
   const { left, right, top, bottom, floor, y } = frame;
   const level = (tick) => [
     svg("path.grid", { d: `M${left},${Math.round(y(tick)) + 0.5}H${right}` }),
@@ -53,12 +64,21 @@ export function axes(frame, x, xTitle, yTitle, xFormat = tickText) {
     x.ticks.map(mark),
     svg("path.axis", { d: `M${left},${floor + 0.5}H${right}` }),
     svg("text", { x: (left + right) / 2, y: floor + 39, "text-anchor": "middle" }, xTitle),
-    svg("text", { transform: `translate(13,${(top + bottom) / 2}) rotate(-90)`, "text-anchor": "middle" }, yTitle),
+    svg(
+      "text",
+      { transform: `translate(13,${(top + bottom) / 2}) rotate(-90)`, "text-anchor": "middle" },
+      yTitle,
+    ),
   );
 }
 
 export function clipped({ left, right, top, bottom }, ...children) {
   const id = `clip-${++clips}`;
-  const box = svg("rect", { x: left - 2, y: top, width: Math.max(0, right - left + 4), height: Math.max(0, bottom - top) });
+  const box = svg("rect", {
+    x: left - 2,
+    y: top,
+    width: Math.max(0, right - left + 4),
+    height: Math.max(0, bottom - top),
+  });
   return [svg("clipPath", { id }, box), svg("g", { "clip-path": `url(#${id})` }, children)];
 }

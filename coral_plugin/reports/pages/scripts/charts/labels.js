@@ -3,6 +3,7 @@ import { svg } from "../dom.js";
 import { dots, line } from "./marks.js";
 
 const ROW = 20;
+const PITCH = 32;
 const MOST_ROWS = 3;
 const ruler = document.createElement("canvas").getContext("2d");
 
@@ -14,7 +15,8 @@ export function widthOf(text) {
 export function shortened(text, width) {
   let kept = [...text];
   if (widthOf(text) <= width) return text;
-  while (kept.length > 1 && widthOf(`${kept.join("")}…`) > width) kept = kept.slice(0, Math.min(120, kept.length - 1));
+  while (kept.length > 1 && widthOf(`${kept.join("")}…`) > width)
+    kept = kept.slice(0, Math.min(120, kept.length - 1));
   return `${kept.join("")}…`;
 }
 
@@ -43,22 +45,53 @@ export function legend(entries, left, right) {
   return { node, height: entries.length ? (row + 1) * ROW + 10 : 8 };
 }
 
-// Each label has y, name and value, and may have a colour. They are moved apart, and joined to their lines.
-export function endLabels(labels, frame) {
-  const pitch = 33;
-  const placed = [...labels].sort((a, b) => a.y - b.y).map((label) => ({ ...label, row: label.y }));
-  placed.forEach((label, index) => (label.row = Math.max(label.row, index ? placed[index - 1].row + pitch : frame.top)));
-  for (let index = placed.length - 1; index >= 0; index--) {
-    placed[index].row = Math.min(placed[index].row, (placed[index + 1]?.row ?? frame.bottom + pitch) - pitch);
+// Rows near to `wanted`, which is sorted, and a label's height apart. A crowd is centred on its mean.
+function spread(wanted, top, bottom) {
+  const crowds = [];
+  const start = ({ sum, size }) =>
+    Math.max(top, Math.min(bottom - (size - 1) * PITCH, sum / size - ((size - 1) * PITCH) / 2));
+  for (const y of wanted) {
+    let crowd = { sum: y, size: 1 };
+    while (crowds.length && start(crowds.at(-1)) + crowds.at(-1).size * PITCH > start(crowd)) {
+      const { sum, size } = crowds.pop();
+      crowd = { sum: sum + crowd.sum, size: size + crowd.size };
+    }
+    crowds.push(crowd);
   }
+  return crowds.flatMap((crowd) =>
+    Array.from({ length: crowd.size }, (_, index) => start(crowd) + index * PITCH),
+  );
+}
+
+// Each label has y, name and value, and may be strong or have a colour. They are moved apart, and joined to their lines.
+export function endLabels(labels, frame) {
+  const sorted = [...labels].sort((a, b) => a.y - b.y);
+  const rows = spread(
+    sorted.map((label) => label.y),
+    Math.max(14, frame.top - 16),
+    frame.bottom,
+  );
   const [edge, x] = [frame.right, frame.right + 22];
-  return placed.map(({ y, row, name, value, colour }) => [
-    svg("path.leader", { d: line([[edge + 3, y], [edge + 7, y], [x - 8, row], [x - 4, row]]) }),
-    svg(colour ? "text.own" : "text.strong", { x, y: row - 2, fill: colour }, value),
-    svg("text.small", { x, y: row + 12 }, shortened(name, (frame.width - x) * 1.08)),
+  return sorted.map(({ y, name, value, colour, strong }, index) => [
+    svg("path.leader", {
+      d: line([
+        [edge + 3, y],
+        [edge + 7, y],
+        [x - 8, rows[index]],
+        [x - 4, rows[index]],
+      ]),
+    }),
+    svg(
+      colour ? "text.own" : strong ? "text.strong" : "text",
+      { x, y: rows[index] - 2, fill: colour },
+      value,
+    ),
+    svg("text.small", { x, y: rows[index] + 12 }, shortened(name, (frame.width - x) * 1.08)),
   ]);
 }
 
 export function roomFor(names, width) {
-  return names.length ? Math.min(width * 0.3, 26 + Math.max(70, ...names.map((name) => widthOf(name) * 0.93))) : 16;
+  return names.length
+    ? Math.min(width * 0.3, 26 + Math.max(70, ...names.map((name) => widthOf(name) * 0.93)))
+    : 16;
 }

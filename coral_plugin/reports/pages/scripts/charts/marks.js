@@ -9,7 +9,8 @@ export const SHAPES = {
   circle: (x, y, r) => `M${at(x - r, y)}a${r},${r} 0 1 0 ${2 * r},0a${r},${r} 0 1 0 ${-2 * r},0`,
   square: (x, y, r) => `M${at(x - 0.9 * r, y - 0.9 * r)}v${1.8 * r}h${1.8 * r}v${-1.8 * r}z`,
   triangle: (x, y, r) => `M${at(x, y - 1.3 * r)}l${-1.2 * r},${2.1 * r}h${2.4 * r}z`,
-  cross: (x, y, r) => `M${at(x - 0.8 * r, y - 0.8 * r)}l${1.6 * r},${1.6 * r}m0,${-1.6 * r}l${-1.6 * r},${1.6 * r}`,
+  cross: (x, y, r) =>
+    `M${at(x - 0.8 * r, y - 0.8 * r)}l${1.6 * r},${1.6 * r}m0,${-1.6 * r}l${-1.6 * r},${1.6 * r}`,
 };
 
 // A point has x, y and colour, and may have a shape, and be hollow.
@@ -32,7 +33,10 @@ export function line(points) {
 
 // The corners of a line that holds each value until the next, and the last until `end`.
 export function stairs(points, end) {
-  return points.flatMap(([x, y], index) => [[x, y], [points[index + 1]?.[0] ?? end ?? x, y]]);
+  return points.flatMap(([x, y], index) => [
+    [x, y],
+    [points[index + 1]?.[0] ?? end ?? x, y],
+  ]);
 }
 
 export function band(upper, lower) {

@@ -13,7 +13,8 @@ export function hideTooltip() {
 export function showTooltip(event, ...content) {
   replace(tooltip, content).hidden = false;
   const { offsetWidth, offsetHeight } = tooltip;
-  const left = event.clientX + offsetWidth + 32 > innerWidth ? event.clientX - offsetWidth - 14 : event.clientX + 14;
+  const left =
+    event.clientX + offsetWidth + 32 > innerWidth ? event.clientX - offsetWidth - 14 : event.clientX + 14;
   const top = Math.min(event.clientY + 14, innerHeight - offsetHeight - 8);
   Object.assign(tooltip.style, { left: `${Math.max(0, left)}px`, top: `${top}px` });
 }

@@ -26,6 +26,19 @@ function keysOf(history, by, anyFailed) {
   ];
 }
 
+// Set apart, since at the foot of a minimised score's axis a failure would pass for a record.
+function failureRow({ left, right, floor }) {
+  return [
+    svg("rect.apart", {
+      x: left,
+      y: floor - FAILURE_ROW + 2,
+      width: right - left + 6,
+      height: FAILURE_ROW - 2,
+    }),
+    svg("text.small", { x: left - 8, y: floor - 6, "text-anchor": "end" }, "failed"),
+  ];
+}
+
 // `references` are [name, score] pairs, and `scores` a scoreAxis.
 export function progressChart(history, { direction, references, scores, against, by }) {
   const { graded, records, best } = history;
@@ -35,12 +48,20 @@ export function progressChart(history, { direction, references, scores, against,
   return chart("The best score so far, and every attempt", 430, (root, width, height) => {
     const right = roomFor([...lines.map(([name]) => name), "Best of this run"], width);
     const keys = keysOf(history, by, anyFailed);
-    const frame = frameOf(root, width, height, { keys, y: scores.scale, right, below: anyFailed ? FAILURE_ROW : 0 });
-    const x = linear([0, graded.at(-1)[field] / unit || 1], [frame.left + 8, frame.right], { ticks: Math.ceil(width / 150), whole: field === "place" });
+    const frame = frameOf(root, width, height, {
+      keys,
+      y: scores.scale,
+      right,
+      below: anyFailed ? FAILURE_ROW : 0,
+    });
+    const x = linear([0, graded.at(-1)[field] / unit || 1], [frame.left + 8, frame.right], {
+      ticks: Math.ceil(width / 150),
+      whole: field === "place",
+    });
     const pointOf = (attempt) => ({
       attempt,
       x: x(attempt[field] / unit),
-      y: attempt.score === null ? frame.floor - FAILURE_ROW / 2 : frame.y(attempt.score),
+      y: attempt.score === null ? frame.floor - FAILURE_ROW / 2 + 1 : frame.y(attempt.score),
       colour: history.colourOf(attempt, by),
       shape: attempt.score === null ? "cross" : "circle",
     });
@@ -49,11 +70,14 @@ export function progressChart(history, { direction, references, scores, against,
     const steps = records.map(pointOf).map((point) => [point.x, Math.max(-1e4, Math.min(1e4, point.y))]);
     const radius = points.length > 3000 ? 1.6 : points.length > 500 ? 2.5 : 3.5;
     const labels = lines.map(([name, value]) => ({ name, value: score(value, 10), y: frame.y(value) }));
-    const own = best ? [{ name: "Best of this run", value: score(best.score), y: frame.y(best.score) }] : [];
+    const own = best
+      ? [{ name: "Best of this run", value: score(best.score), y: frame.y(best.score), strong: true }]
+      : [];
     add(
       root,
       axes(frame, x, title, `Score (${better(direction)})`),
       labels.map((label) => svg("path.reference", { d: `M${frame.left},${label.y}H${frame.right}` })),
+      anyFailed && failureRow(frame),
       dots(points, radius),
       clipped(frame, svg("path.best", { d: line(stairs(steps, frame.right)) })),
       records.length <= 100 && dots(records.filter(inSight).map(pointOf), radius + 1.2, "records"),

@@ -2,7 +2,15 @@
 import { html, svg } from "../dom.js";
 
 const PAINT = [
-  ...["fill", "fill-opacity", "stroke", "stroke-width", "stroke-opacity", "stroke-dasharray", "stroke-linejoin"],
+  ...[
+    "fill",
+    "fill-opacity",
+    "stroke",
+    "stroke-width",
+    "stroke-opacity",
+    "stroke-dasharray",
+    "stroke-linejoin",
+  ],
   ...["stroke-linecap", "opacity", "font-family", "font-size", "font-weight"],
 ];
 
@@ -14,7 +22,13 @@ function standalone(root) {
     for (const name of PAINT) copies[index].setAttribute(name, style.getPropertyValue(name));
   });
   for (const node of copy.querySelectorAll(".passing")) node.remove();
-  copy.prepend(svg("rect", { width: "100%", height: "100%", fill: getComputedStyle(root.closest(".card")).backgroundColor }));
+  copy.prepend(
+    svg("rect", {
+      width: "100%",
+      height: "100%",
+      fill: getComputedStyle(root.closest(".card")).backgroundColor,
+    }),
+  );
   return new XMLSerializer().serializeToString(copy);
 }
 

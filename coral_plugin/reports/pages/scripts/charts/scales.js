@@ -16,7 +16,9 @@ function evenTicks(low, high, wanted, whole) {
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = Math.max(whole ? 1 : 0, power * [1, 2, 5, 10].find((size) => size * power >= rough * 0.8));
   const first = Math.ceil(low / step);
-  const ticks = Array.from({ length: 2 * wanted + 2 }, (_, index) => Number(((first + index) * step).toPrecision(14)));
+  const ticks = Array.from({ length: 2 * wanted + 2 }, (_, index) =>
+    Number(((first + index) * step).toPrecision(14)),
+  );
   return [...new Set(ticks.filter((tick) => tick <= high))];
 }
 
@@ -30,9 +32,12 @@ export function logarithmic([low, high], range) {
   const [least, most] = padded([Math.log10(low), Math.log10(high)]);
   const inner = linear([least, most], range, { whole: true });
   const scale = (value) => inner(Math.log10(value));
-  if (most - least < 1) return Object.assign(scale, { ticks: evenTicks(10 ** least, 10 ** most, 6).filter((tick) => tick > 0) });
+  if (most - least < 1)
+    return Object.assign(scale, { ticks: evenTicks(10 ** least, 10 ** most, 6).filter((tick) => tick > 0) });
   const powers = most - least > 4 ? inner.ticks : [0, 1, 2, 3, 4, 5].map((step) => Math.floor(least) + step);
-  const ticks = powers.flatMap((power) => (most - least > 4 ? [1] : [1, 2, 5]).map((size) => Number(`${size}e${power}`)));
+  const ticks = powers.flatMap((power) =>
+    (most - least > 4 ? [1] : [1, 2, 5]).map((size) => Number(`${size}e${power}`)),
+  );
   return Object.assign(scale, { ticks: ticks.filter((tick) => tick >= 10 ** least && tick <= 10 ** most) });
 }
 

@@ -7,7 +7,11 @@ const WIDE_RATIO = 20;
 // `scores` are the points, and `lines` further values to show. `sign` is 1 where higher is better.
 export function scoreAxis(scores, lines, sign) {
   const [low, high] = extent([...scores, ...lines]);
-  const choices = { linear: "Linear", ...(low > 0 && { log: "Log" }), ...(scores.length > 3 && { top: "Top half" }) };
+  const choices = {
+    linear: "Linear",
+    ...(low > 0 && high > 3 * low && { log: "Log" }),
+    ...(scores.length > 3 && { top: "Top half" }),
+  };
   // A few near-zero scores of a maximised task are no reason to squeeze the good ones together.
   const usual = sign < 0 && low > 0 && high / low > WIDE_RATIO ? "log" : "linear";
   const kind = Object.hasOwn(choices, option("y")) ? option("y") : usual;
@@ -16,7 +20,13 @@ export function scoreAxis(scores, lines, sign) {
     const better = [...scores].sort((a, b) => sign * (b - a)).slice(0, Math.ceil(scores.length / 2));
     const [least, most] = extent(better);
     const reach = 2 * (most - least);
-    domain = extent([least, most, ...lines.filter((value) => value >= least - (sign < 0 ? reach : 0) && value <= most + (sign > 0 ? reach : 0))]);
+    domain = extent([
+      least,
+      most,
+      ...lines.filter(
+        (value) => value >= least - (sign < 0 ? reach : 0) && value <= most + (sign > 0 ? reach : 0),
+      ),
+    ]);
   }
   return {
     choices,

@@ -9,7 +9,10 @@ import { pointAtAttempts } from "./pointer.js";
 import { extent, linear } from "./scales.js";
 import { layOut } from "./tree_layout.js";
 
-const ROLE_SHAPES = new Map([["explorer", "triangle"], ["optimizer", "square"]]);
+const ROLE_SHAPES = new Map([
+  ["explorer", "triangle"],
+  ["optimizer", "square"],
+]);
 const MARGIN = 30;
 
 function keysOf(history, by) {
@@ -31,18 +34,36 @@ function edge(from, to) {
 
 // An arc with an arrowhead, which stops short of the attempt that took the idea.
 function arrow(from, to, gap) {
-  const bend = { x: (from.x + to.x) / 2 + (to.y - from.y) * 0.15, y: (from.y + to.y) / 2 - Math.min(40, Math.abs(to.x - from.x) * 0.25) };
+  const bend = {
+    x: (from.x + to.x) / 2 + (to.y - from.y) * 0.15,
+    y: (from.y + to.y) / 2 - Math.min(40, Math.abs(to.x - from.x) * 0.25),
+  };
   const angle = Math.atan2(to.y - bend.y, to.x - bend.x);
-  const back = (distance, turn = 0) => at(to.x - distance * Math.cos(angle + turn), to.y - distance * Math.sin(angle + turn));
-  return { arc: `M${at(from.x, from.y)}Q${at(bend.x, bend.y)} ${back(gap)}`, head: `M${back(gap)}L${back(gap + 7, 0.22)}L${back(gap + 7, -0.22)}z` };
+  const back = (distance, turn = 0) =>
+    at(to.x - distance * Math.cos(angle + turn), to.y - distance * Math.sin(angle + turn));
+  return {
+    arc: `M${at(from.x, from.y)}Q${at(bend.x, bend.y)} ${back(gap)}`,
+    head: `M${back(gap)}L${back(gap + 7, 0.22)}L${back(gap + 7, -0.22)}z`,
+  };
 }
 
 function edges(points, history, radius) {
-  const joined = (attempts) => attempts.filter((attempt) => points.has(attempt.parent)).map((attempt) => edge(points.get(attempt.parent), points.get(attempt.seq))).join("");
-  const arrows = history.attempts.flatMap((attempt) => attempt.sources.map((seq) => arrow(points.get(seq), points.get(attempt.seq), radius + 2)));
+  const joined = (attempts) =>
+    attempts
+      .filter((attempt) => points.has(attempt.parent))
+      .map((attempt) => edge(points.get(attempt.parent), points.get(attempt.seq)))
+      .join("");
+  const arrows = history.attempts.flatMap((attempt) =>
+    attempt.sources.map((seq) => arrow(points.get(seq), points.get(attempt.seq), radius + 2)),
+  );
   return [
     svg("path.descent", { d: joined(history.attempts) }),
-    svg("g", { opacity: arrows.length > 60 ? 0.35 : 1 }, svg("path.inspired", { d: arrows.map(({ arc }) => arc).join("") }), radius > 3 && svg("path.arrowhead", { d: arrows.map(({ head }) => head).join("") })),
+    svg(
+      "g",
+      { opacity: arrows.length > 60 ? 0.35 : 1 },
+      svg("path.inspired", { d: arrows.map(({ arc }) => arc).join("") }),
+      radius > 3 && svg("path.arrowhead", { d: arrows.map(({ head }) => head).join("") }),
+    ),
     svg("path.winning", { d: joined(history.line) }),
   ];
 }
@@ -50,7 +71,11 @@ function edges(points, history, radius) {
 function flag(point, text, width, top) {
   const half = widthOf(text) * 0.55;
   const x = Math.max(half, Math.min(width - half, point.x));
-  return [svg("path.leader", { d: `M${point.x},${point.y - 10}V${top + 18}` }), svg("circle.ring", { cx: point.x, cy: point.y, r: 10 }), svg("text.strong", { x, y: top + 12, "text-anchor": "middle" }, text)];
+  return [
+    svg("path.leader", { d: `M${point.x},${point.y - 10}V${top + 18}` }),
+    svg("circle.ring", { cx: point.x, cy: point.y, r: 10 }),
+    svg("text.strong", { x, y: top + 12, "text-anchor": "middle" }, text),
+  ];
 }
 
 export function treeChart(history, by, zoom) {
@@ -58,26 +83,56 @@ export function treeChart(history, by, zoom) {
   const [highest, lowest] = extent(nodes.map((node) => node.row));
   const [, deepest] = extent(nodes.map((node) => node.depth));
   const rows = lowest - highest + 1;
-  const height = Math.max(320, Math.min(600 * zoom, 150 + rows * 34));
+  const height = Math.max(320, Math.min(680 * zoom, 150 + rows * 34));
   const drawing = chart("The family tree of the attempts", height, (root, width) => {
     const key = legend(keysOf(history, by), MARGIN / 2, width / zoom);
     const [top, bottom] = [key.height + 30, height - 52];
-    const x = linear([0, deepest || 1], [MARGIN, width - MARGIN], { ticks: Math.ceil(width / 130), whole: true });
+    const x = linear([0, deepest || 1], [MARGIN, width - MARGIN], {
+      ticks: Math.ceil(width / 130),
+      whole: true,
+    });
     const y = linear([highest - 0.5, lowest + 0.5], [top, bottom]);
-    const radius = Math.round(Math.max(1.6, Math.min(7, (x(1) - x(0)) * 0.4, (y(1) - y(0)) * 0.4)) * 10) / 10;
-    const pointOf = ({ attempt, depth, row }) => ({ attempt, x: x(depth), y: y(row), colour: history.colourOf(attempt, by), shape: ROLE_SHAPES.get(attempt.role), hollow: attempt.score === null });
+    const radius =
+      Math.round(Math.max(1.6, Math.min(7, (x(1) - x(0)) * 0.4, (y(1) - y(0)) * 0.45)) * 10) / 10;
+    // In a crowded tree, the attempts that others were built on stay large enough to tell apart.
+    const large = nodes.length > 1000 ? radius : Math.max(radius, Math.min(5, (x(1) - x(0)) * 0.4));
+    const pointOf = ({ attempt, depth, row, children }) => ({
+      attempt,
+      isParent: children.length > 0,
+      x: x(depth),
+      y: y(row),
+      colour: history.colourOf(attempt, by),
+      shape: ROLE_SHAPES.get(attempt.role),
+      hollow: attempt.score === null,
+    });
     const points = new Map(nodes.map((node) => [node.attempt.seq, pointOf(node)]));
-    const { best } = history;
+    const [all, { best }] = [[...points.values()], history];
     add(
       root,
       key.node,
-      x.ticks.map((tick) => [svg("path.grid", { d: `M${x(tick)},${top}V${bottom + 6}` }), svg("text", { x: x(tick), y: bottom + 22, "text-anchor": "middle" }, tick ? count(tick) : "seed")]),
-      svg("text", { x: width / zoom / 2, y: bottom + 42, "text-anchor": "middle" }, "Generations from the seed"),
+      x.ticks.map((tick) => [
+        svg("path.grid", { d: `M${x(tick)},${top}V${bottom + 6}` }),
+        svg("text", { x: x(tick), y: bottom + 22, "text-anchor": "middle" }, tick ? count(tick) : "seed"),
+      ]),
+      svg(
+        "text",
+        { x: width / zoom / 2, y: bottom + 42, "text-anchor": "middle" },
+        "Generations from the seed",
+      ),
       edges(points, history, radius),
-      dots([...points.values()], radius, "nodes"),
+      dots(
+        all.filter((point) => !point.isParent),
+        radius,
+        "nodes",
+      ),
+      dots(
+        all.filter((point) => point.isParent),
+        large,
+        large > radius ? "records" : "nodes",
+      ),
       best && flag(points.get(best.seq), `Best: #${best.seq}, ${score(best.score)}`, width, key.height),
     );
-    pointAtAttempts(root, [...points.values()]);
+    pointAtAttempts(root, all);
   });
   drawing.style.width = `${100 * zoom}%`;
   return html("div.panner", { "data-keep": "tree", tabindex: 0 }, drawing);

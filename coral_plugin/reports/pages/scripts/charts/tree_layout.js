@@ -5,7 +5,9 @@
 // as long as the run.
 
 function chainsOf(attempts, winners) {
-  const nodes = new Map(attempts.map((attempt) => [attempt.seq, { attempt, children: [], height: 0, depth: 0 }]));
+  const nodes = new Map(
+    attempts.map((attempt) => [attempt.seq, { attempt, children: [], height: 0, depth: 0 }]),
+  );
   const root = nodes.get(0);
   for (const node of nodes.values()) {
     if (node === root) continue;
@@ -29,12 +31,17 @@ function chainFrom(node) {
 
 // In the order to place them: late forks lie nearest to the chain, and earlier ones pass around them.
 function branchesOf(chain) {
-  return [...chain].reverse().flatMap((node) => node.children.filter((child) => child !== node.next).sort((a, b) => a.height - b.height));
+  return [...chain]
+    .reverse()
+    .flatMap((node) =>
+      node.children.filter((child) => child !== node.next).sort((a, b) => a.height - b.height),
+    );
 }
 
 function freeRow(side, start) {
   let row = Math.abs(start.parent.row);
-  for (let depth = start.depth; depth <= start.depth + start.height; depth++) row = Math.max(row, side.taken[depth] ?? 0);
+  for (let depth = start.depth; depth <= start.depth + start.height; depth++)
+    row = Math.max(row, side.taken[depth] ?? 0);
   return row + 1;
 }
 
@@ -54,6 +61,7 @@ export function layOut(attempts, winningLine) {
   const trunk = chainFrom(nodes.get(0));
   const [above, below] = [-1, 1].map((sign) => ({ sign, taken: [] }));
   for (const node of trunk) node.row = 0;
-  for (const branch of branchesOf(trunk)) placeBranch(freeRow(above, branch) <= freeRow(below, branch) ? above : below, branch);
+  for (const branch of branchesOf(trunk))
+    placeBranch(freeRow(above, branch) <= freeRow(below, branch) ? above : below, branch);
   return nodes;
 }

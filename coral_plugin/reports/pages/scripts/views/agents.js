@@ -6,7 +6,13 @@ import { load } from "../source.js";
 import { attemptLink, badge, card, chosen, empty, switcher } from "../widgets.js";
 import { team } from "./team.js";
 
-const FILTERS = { all: "Everything", heartbeat: "Heartbeats", attempt: "Attempts", said: "Words", tool: "Tools" };
+const FILTERS = {
+  all: "Everything",
+  heartbeat: "Heartbeats",
+  attempt: "Attempts",
+  said: "Words",
+  tool: "Tools",
+};
 const SHORT = 400;
 
 function folded(entry, summary, ...texts) {
@@ -21,23 +27,56 @@ function words(entry) {
 
 const BODIES = {
   prompt: (entry) => folded(entry, entry.text.slice(0, SHORT), entry.text),
-  tool: (entry) => folded(entry, [html("strong", `${entry.tool} `), html("code", entry.input.slice(0, SHORT))], entry.input, entry.output),
-  heartbeat: (entry) => [html("strong", entry.name), entry.attempt !== null && entry.attempt !== undefined && [" after ", attemptLink(entry.attempt)], words(entry)],
-  attempt: (entry) => html("span.links", attemptLink(entry.attempt, `#${entry.attempt} ${entry.text}`), badge(entry.status), entry.score !== null && score(entry.score)),
-  spent: (entry) => html("span.note", `${entry.model} · ${plural(entry.tokens, "token")} · ${dollars(entry.cost_usd)}`),
+  tool: (entry) =>
+    folded(
+      entry,
+      [html("strong", `${entry.tool} `), html("code", entry.input.slice(0, SHORT))],
+      entry.input,
+      entry.output,
+    ),
+  heartbeat: (entry) =>
+    folded(
+      entry,
+      [
+        html("strong", entry.name),
+        entry.attempt > 0 && [" after ", attemptLink(entry.attempt)],
+        html("span.note.aside", entry.text.slice(0, SHORT)),
+      ],
+      entry.text,
+    ),
+  attempt: (entry) =>
+    html(
+      "span.links",
+      attemptLink(entry.attempt, `#${entry.attempt} ${entry.text}`),
+      badge(entry.status),
+      entry.score !== null && score(entry.score),
+    ),
+  spent: (entry) =>
+    html("span.note", `${entry.model} · ${plural(entry.tokens, "token")} · ${dollars(entry.cost_usd)}`),
   ended: (entry) => [badge(entry.outcome), words(entry)],
 };
 
 function entryRow(entry) {
   const body = Object.hasOwn(BODIES, entry.kind) ? BODIES[entry.kind] : words;
-  return html("li", { "data-kind": entry.kind }, html("time", { title: moment(entry.time) }, clock(entry.time)), html("span.kind", entry.kind), html("div", body(entry)));
+  return html(
+    "li",
+    { "data-kind": entry.kind },
+    html("time", { title: moment(entry.time) }, clock(entry.time)),
+    html("span.kind", entry.kind),
+    html("div", body(entry)),
+  );
 }
 
 function transcript(name, { entries, earlier, cut }, redraw) {
-  if (!entries.length && !earlier && !cut) return empty(`${name} has done nothing yet`, "Its prompts, words, tool calls and heartbeats appear here.");
+  if (!entries.length && !earlier && !cut)
+    return empty(
+      `${name} has done nothing yet`,
+      "Its prompts, words, tool calls and heartbeats appear here.",
+    );
   const filter = chosen("show", FILTERS);
   const shown = entries.filter((entry) => filter === "all" || entry.kind === filter).reverse();
-  const page = (before, text) => html("a.button", { href: link("agents", name, { before, show: option("show") }) }, text);
+  const page = (before, text) =>
+    html("a.button", { href: link("agents", name, { before, show: option("show") }) }, text);
   const tools = [option("before") && page("", "Latest"), switcher("show", "Show", FILTERS, redraw)];
   return card(
     `Transcript of ${name}`,
@@ -54,6 +93,13 @@ export function agents(screen) {
     name ||= (await load("summary", screen.run)).agents?.[0]?.name ?? "";
     return name ? [["transcript", option("before") ? `${name}/${option("before")}` : name]] : [];
   };
-  const log = screen.part(needs, (found) => found && transcript(name, found, log.redraw), { whenMissing: (problem) => empty("No transcript", problem) });
-  return [screen.part(["summary"], (run) => card("Agents", {}, team(run.agents, screen.item || run.agents[0]?.name))), log];
+  const log = screen.part(needs, (found) => found && transcript(name, found, log.redraw), {
+    whenMissing: (problem) => empty("No transcript", problem),
+  });
+  return [
+    screen.part(["summary"], (run) =>
+      card("Agents", {}, team(run.agents, screen.item || run.agents[0]?.name)),
+    ),
+    log,
+  ];
 }

@@ -5,31 +5,49 @@ import { historyOf } from "../history.js";
 import { link, option } from "../route.js";
 import { load } from "../source.js";
 import { attemptLink, badge, card, empty, facts, named, switcher } from "../widgets.js";
-import { audits } from "./audits.js";
+import { audit } from "./audit.js";
 import { diff } from "./diff.js";
 
 const MOST_CHILDREN = 12;
 
 function links(seqs) {
-  return seqs.length > 0 && html("span.links", seqs.slice(0, MOST_CHILDREN).map((seq) => attemptLink(seq)), seqs.length > MOST_CHILDREN && `and ${count(seqs.length - MOST_CHILDREN)} more`);
+  return (
+    seqs.length > 0 &&
+    html(
+      "span.links",
+      seqs.slice(0, MOST_CHILDREN).map((seq) => attemptLink(seq)),
+      seqs.length > MOST_CHILDREN && `and ${count(seqs.length - MOST_CHILDREN)} more`,
+    )
+  );
 }
 
 function heading(history, own) {
   const parent = history.bySeq.get(own.parent);
-  const change = own.score !== null && parent && parent.score !== null && ` (${signed(own.score - parent.score)})`;
-  const step = (seq, text) => history.bySeq.has(seq) && html("a.button", { href: link("attempt", seq) }, text);
+  const change =
+    own.score !== null && parent && parent.score !== null && ` (${signed(own.score - parent.score)})`;
+  const step = (seq, text) =>
+    history.bySeq.has(seq) && html("a.button", { href: link("attempt", seq) }, text);
   const agent = named(own.agent, history.colourOf(own, "agent"));
   const about = facts([
     ["Score", html("span.large", score(own.score, 10))],
     ["Status", [badge(own.status), own === history.best && badge("best")]],
-    ["Agent", own.seq > 0 && [html("a", { href: link("agents", own.agent) }, agent), own.role && ` ${own.role}`]],
+    [
+      "Agent",
+      own.seq > 0 && [html("a", { href: link("agents", own.agent) }, agent), own.role && ` ${own.role}`],
+    ],
     ["Direction", own.direction && named(own.direction, history.colourOf(own, "direction"))],
     ["Parent", parent && [attemptLink(parent.seq), change]],
     ["Inspired by", links(own.sources)],
-    ["Children", links(history.attempts.filter((other) => other.parent === own.seq).map((other) => other.seq))],
+    [
+      "Children",
+      links(history.attempts.filter((other) => other.parent === own.seq).map((other) => other.seq)),
+    ],
   ]);
   const title = [html("span.note", `#${own.seq} `), own.title];
-  return html("div.headline", card(title, { tools: [step(own.seq - 1, "‹ Previous"), step(own.seq + 1, "Next ›")] }, about));
+  return html(
+    "div.headline",
+    card(title, { tools: [step(own.seq - 1, "‹ Previous"), step(own.seq + 1, "Next ›")] }, about),
+  );
 }
 
 function picture(drawing) {
@@ -38,39 +56,69 @@ function picture(drawing) {
   return card("Picture", { tools }, html("img.picture", { src, alt: "The task's drawing of this attempt" }));
 }
 
-function results(detail) {
+function figures(detail) {
   const record = facts([
     ["Over repeats", detail.score_error && withError(detail.score, detail.score_error)],
     ["Method", detail.method],
     ["Credit", detail.credit === null ? null : score(detail.credit, 4)],
-    ["Grading", detail.status !== "pending" && (detail.cached ? "known from identical files" : duration(detail.seconds))],
+    [
+      "Grading",
+      detail.status !== "pending" &&
+        (detail.cached ? "known from identical files" : duration(detail.seconds)),
+    ],
     ["Spend", detail.tokens > 0 && `${dollars(detail.cost_usd)}, ${plural(detail.tokens, "token")}`],
     ["Commit", html("code", detail.id.slice(0, 12))],
   ]);
+  return [
+    detail.picture && picture(detail.picture),
+    detail.metrics.length > 0 && card("Metrics", {}, facts(detail.metrics)),
+    card("Record", {}, record),
+  ];
+}
+
+function words(detail) {
   const silence = detail.status === "pending" ? "It is being graded." : "The grader said nothing more.";
-  const words = [
+  return [
+    audit(detail.audit),
     detail.insight && card("Insight", {}, html("p.insight", detail.insight)),
     card("Feedback", {}, detail.feedback ? html("pre.feedback", detail.feedback) : html("p.note", silence)),
-    html("div.pair", detail.metrics.length > 0 && card("Metrics", {}, facts(detail.metrics)), card("Record", {}, record)),
   ];
-  return [audits(detail.audits), html("div.beside", html("div.stack", words), detail.picture && picture(detail.picture))];
 }
 
 export function attempt(screen) {
   // `best` stays a link to whichever attempt is the best.
-  const seq = async () => (screen.item === "best" ? ((await load("summary", screen.run)).best?.seq ?? 0) : screen.item);
+  const seq = async () =>
+    screen.item === "best" ? ((await load("summary", screen.run)).best?.seq ?? 0) : screen.item;
   const top = screen.part(["summary", "attempts"], (run, rows) => {
     const history = historyOf(rows, run.direction);
-    const own = screen.item === "best" ? history.best : history.attempts.find((each) => String(each.seq) === screen.item);
-    return own ? heading(history, own) : empty("There is no such attempt", "The Attempts tab lists them all.");
+    const own =
+      screen.item === "best"
+        ? history.best
+        : history.attempts.find((each) => String(each.seq) === screen.item);
+    return own
+      ? heading(history, own)
+      : empty("There is no such attempt", "The Attempts tab lists them all.");
   });
   const base = () => (option("base") === "seed" ? "progress" : "attempt");
-  const tools = () => switcher("base", "Compare with", { parent: "From its parent", seed: "From the seed" }, () => changes.refresh().then(changes.redraw));
+  const tools = () =>
+    switcher("base", "Compare with", { parent: "From its parent", seed: "From the seed" }, () =>
+      changes.refresh().then(changes.redraw),
+    );
   const isSeed = screen.item === "0";
   const titled = (content) => card(isSeed ? "Files" : "Changes", { tools: !isSeed && tools() }, content);
-  const changes = screen.part(async () => [[base(), await seq()]], (found) => titled(diff(found)), {
-    whenMissing: () => base() === "progress" && titled(html("p.none", "A report holds this only for the best attempt.")),
-  });
+  const changes = screen.part(
+    async () => [[base(), await seq()]],
+    (found) => titled(diff(found)),
+    {
+      whenMissing: () =>
+        base() === "progress" && titled(html("p.none", "A report holds this only for the best attempt.")),
+    },
+  );
   const whenMissing = (problem) => !problem.startsWith("There is no attempt") && empty("No details", problem);
-  return [top, screen.part(async () => [["attempt", await seq()]], results, { whenMissing }), changes];
+  const detail = async () => [["attempt", await seq()]];
+  const left = html("div.stack", screen.part(detail, words, { whenMissing }), changes);
+  return [
+    top,
+    html("div.beside", left, html("div.stack", screen.part(detail, figures, { whenMissing: () => null }))),
+  ];
 }

@@ -3,7 +3,17 @@ import { html } from "../dom.js";
 import { count, plural, score } from "../format.js";
 import { historyOf } from "../history.js";
 import { option } from "../route.js";
-import { attemptLink, badge, card, chosen, named, searchBox, searchTest, switcher, table } from "../widgets.js";
+import {
+  attemptLink,
+  badge,
+  card,
+  chosen,
+  named,
+  searchBox,
+  searchTest,
+  switcher,
+  table,
+} from "../widgets.js";
 
 const PAGE = 100;
 const ORDERS = { best: "Best first", newest: "Newest first", failed: "Failed" };
@@ -26,10 +36,15 @@ export function attemptTable(history, attempts, ...more) {
 
 function found(history) {
   const [matches, order] = [searchTest(), chosen("order", ORDERS)];
-  const attempts = history.attempts.filter((each) => matches(`#${each.seq}`, each.title, each.agent, each.status, each.direction, each.role));
+  const attempts = history.attempts.filter((each) =>
+    matches(`#${each.seq}`, each.title, each.agent, each.status, each.direction, each.role),
+  );
   if (order === "newest") return attempts.reverse();
-  if (order === "failed") return attempts.filter((each) => each.score === null && each.status !== "pending").reverse();
-  return attempts.sort((a, b) => (a.score === null) - (b.score === null) || history.sign * (b.score - a.score));
+  if (order === "failed")
+    return attempts.filter((each) => each.score === null && each.status !== "pending").reverse();
+  return attempts.sort(
+    (a, b) => (a.score === null) - (b.score === null) || history.sign * (b.score - a.score),
+  );
 }
 
 export function attempts(screen) {
@@ -41,10 +56,17 @@ export function attempts(screen) {
   const list = screen.part(["summary", "attempts"], (run, rows) => {
     const history = historyOf(rows, run.direction);
     const all = found(history);
-    const rest = all.length > shown && html("button.more", { onclick: more }, `Show more of the other ${count(all.length - shown)}`);
+    const rest =
+      all.length > shown &&
+      html("button.more", { onclick: more }, `Show more of the other ${count(all.length - shown)}`);
     const none = html("p.none", option("q") ? "No attempt matches." : "No attempt has failed.");
     const tools = switcher("order", "Order", ORDERS, list.redraw);
-    return card(plural(all.length, "attempt"), { tools }, all.length ? attemptTable(history, all.slice(0, shown)) : none, rest);
+    return card(
+      plural(all.length, "attempt"),
+      { tools },
+      all.length ? attemptTable(history, all.slice(0, shown)) : none,
+      rest,
+    );
   });
   return [searchBox("Search titles, agents and directions", list.redraw), list];
 }

@@ -20,22 +20,42 @@ function rowsOf(board, frame, history) {
     return { ...direction, colour, evaluations, best, seq, yield: yielded, potential, wanted };
   });
   rows.sort((a, b) => (a.best === null) - (b.best === null) || history.sign * (b.best - a.best));
-  return [...rows, { ...frame.new, name: NEW, mechanism: "A direction that nobody has tried", colour: NEUTRAL, best: null, claims: [] }];
+  return [
+    ...rows,
+    {
+      ...frame.new,
+      name: NEW,
+      mechanism: "A direction that nobody has tried",
+      colour: NEUTRAL,
+      best: null,
+      claims: [],
+    },
+  ];
 }
 
 function standings(board, frame, history) {
   const rows = rowsOf(board, frame, history);
   const most = Math.max(...rows.map((row) => row.potential)) || 1;
-  const bar = (row) => html("div.meter", html("div", { style: { width: `${(100 * row.potential) / most}%`, background: row.colour } }));
-  const claims = (row) => row.claims.map(({ agent, method }) => html("div", agent, html("span.note", ` ${method}`)));
+  const bar = (row) =>
+    html(
+      "div.meter",
+      html("div", { style: { width: `${(100 * row.potential) / most}%`, background: row.colour } }),
+    );
+  const claims = (row) =>
+    row.claims.map(({ agent, method }) => html("div", agent, html("span.note", ` ${method}`)));
+  const rate = (value) => value.toFixed(Math.max(2, Math.min(12, 2 - Math.floor(Math.log10(most)))));
   const isNow = frame === board.frames.at(-1);
   return table(
     [
-      ["Direction", (row) => [named(html("strong", row.name), row.colour), html("span.note.aside", row.mechanism)], "wide"],
+      [
+        "Direction",
+        (row) => [named(html("strong", row.name), row.colour), html("span.note.aside", row.mechanism)],
+        "wide",
+      ],
       ["Evaluations", (row) => (row.evaluations === undefined ? UNKNOWN : count(row.evaluations)), "number"],
       ["Best", (row) => (row.best === null ? UNKNOWN : attemptLink(row.seq, score(row.best))), "number"],
-      ["Yield", (row) => score(row.yield, 3), "number"],
-      ["Potential", (row) => score(row.potential, 3), "number"],
+      ["Yield", (row) => rate(row.yield), "number"],
+      ["Potential", (row) => rate(row.potential), "number"],
       ["", bar, "gauge"],
       ["Wanted", (row) => row.wanted, "number"],
       isNow && rows.some((row) => row.claims.length) && ["Claimed by", claims],
@@ -45,13 +65,26 @@ function standings(board, frame, history) {
 }
 
 function provenance({ verifier, model, pending, unverified }) {
-  const source = verifier === "claim" ? "Labels are the agents' own claims, which nothing has checked." : `Labels are by ${model ?? verifier}.`;
-  return [source, pending && `${plural(pending, "label")} pending.`, unverified && `${plural(unverified, "label")} could not be verified.`].filter(Boolean).join(" ");
+  const source =
+    verifier === "claim"
+      ? "Labels are the agents' own claims, which nothing has checked."
+      : `Labels are by ${model ?? verifier}.`;
+  return [
+    source,
+    pending && `${plural(pending, "label")} pending.`,
+    unverified && `${plural(unverified, "label")} could not be verified.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 function charts(run, history, board, replay, redraw) {
   const directions = directionRecords(history);
-  const scores = scoreAxis(directions.flatMap(({ records }) => records.map((attempt) => attempt.score)), [], history.sign);
+  const scores = scoreAxis(
+    directions.flatMap(({ records }) => records.map((attempt) => attempt.score)),
+    [],
+    history.sign,
+  );
   // Over a long run the board's own window would show only noise.
   const window = Math.max(board.window, Math.round(replay.end / 300) * 10);
   const tools = [switcher("y", "Score axis", scores.choices, redraw, scores.kind), saveButton("directions")];
@@ -59,16 +92,35 @@ function charts(run, history, board, replay, redraw) {
   return [
     html(
       "div.pair",
-      card("Best of each direction", { note: "A line ends at its last attempt.", tools }, bestsChart(directions, scores, run.direction, replay)),
-      card("Share of effort", { note: `Over the last ${count(window)} attempts.`, tools: saveButton("effort") }, effortChart(history, window, replay)),
+      card(
+        "Best of each direction",
+        { note: "A line ends at its last attempt.", tools },
+        bestsChart(directions, scores, run.direction, replay),
+      ),
+      card(
+        "Share of effort",
+        { note: `Over the last ${count(window)} attempts.`, tools: saveButton("effort") },
+        effortChart(history, window, replay),
+      ),
     ),
-    card("Concentration", { note: meaning, tools: saveButton("concentration") }, concentrationChart(board.frames, replay)),
+    card(
+      "Concentration",
+      { note: meaning, tools: saveButton("concentration") },
+      concentrationChart(board.frames, replay),
+    ),
   ];
 }
 
 function noBoard({ labels }) {
-  if (labels) return empty("No direction yet", "Directions appear as agents claim them and their attempts are labelled.");
-  return empty("This run has no direction board", "Start one with `--strategy board`, or have a model label this run's attempts with `coral relabel`.");
+  if (labels)
+    return empty(
+      "No direction yet",
+      "Directions appear as agents claim them and their attempts are labelled.",
+    );
+  return empty(
+    "This run has no direction board",
+    "Start one with `--strategy board`, or have a model label this run's attempts with `coral relabel`.",
+  );
 }
 
 export function board(screen) {
@@ -81,7 +133,9 @@ export function board(screen) {
     const follow = () => replace(holder, standings(found, replay.frame(), history));
     replay.followers.set("table", follow);
     follow();
-    const [pair, concentration] = history.colours.direction.size ? charts(run, history, found, replay, view.redraw) : [];
+    const [pair, concentration] = history.colours.direction.size
+      ? charts(run, history, found, replay, view.redraw)
+      : [];
     const footnote = html("p.note.footnote", EXPLANATION);
     return [pair, card("Directions", { note: provenance(found.labels) }, holder, footnote), concentration];
   });

@@ -13,14 +13,26 @@ const AXES = { evaluations: "Evaluations", seconds: "Time", cost_usd: "Dollars" 
 function curves({ arms, direction, task }, colours, redraw) {
   const hasCurve = (axis) => (arm) => arm.curves[axis]?.x.length > 0;
   const axes = Object.fromEntries(Object.entries(AXES).filter(([axis]) => arms.some(hasCurve(axis))));
-  if (!Object.keys(axes).length) return empty("No run has ended yet", "An arm's curve appears when its first run ends. The Runs tab shows those under way.");
+  if (!Object.keys(axes).length)
+    return empty(
+      "No run has ended yet",
+      "An arm's curve appears when its first run ends. The Runs tab shows those under way.",
+    );
   const against = chosen("x", axes);
-  const series = arms.filter(hasCurve(against)).map((arm) => ({ name: arm.name, colour: colours.get(arm.name), curve: arm.curves[against] }));
+  const series = arms
+    .filter(hasCurve(against))
+    .map((arm) => ({ name: arm.name, colour: colours.get(arm.name), curve: arm.curves[against] }));
   const values = (field) => series.flatMap(({ curve }) => curve[field]).filter((value) => value !== null);
   // The axis takes in the final intervals. Early ones can be many times wider than all the progress.
-  const ends = series.flatMap(({ curve }) => [curve.low.at(-1), curve.high.at(-1)]).filter((value) => value !== null);
+  const ends = series
+    .flatMap(({ curve }) => [curve.low.at(-1), curve.high.at(-1)])
+    .filter((value) => value !== null);
   const scores = scoreAxis(values("mean"), ends, direction === "minimize" ? -1 : 1);
-  const tools = [switcher("x", "Against", axes, redraw), switcher("y", "Score axis", scores.choices, redraw, scores.kind), saveButton("comparison")];
+  const tools = [
+    switcher("x", "Against", axes, redraw),
+    switcher("y", "Score axis", scores.choices, redraw, scores.kind),
+    saveButton("comparison"),
+  ];
   const note = "The mean over the runs that have ended, in a band that is its 95% interval.";
   return card(`Best so far on ${task}`, { note, tools }, curvesChart(series, against, scores, direction));
 }
@@ -31,10 +43,16 @@ function range(interval, format) {
 
 function results({ arms }, colours) {
   const outcome = (run) => {
-    const text = run.state === "finished" ? score(run.best, 5) : run.best === null ? run.state : `${score(run.best, 5)} (${run.state})`;
+    const text =
+      run.state === "finished"
+        ? score(run.best, 5)
+        : run.best === null
+          ? run.state
+          : `${score(run.best, 5)} (${run.state})`;
     return html("span", { title: `seed ${run.seed}` }, run.key === null ? text : runLink(run.key, text));
   };
-  const figure = (name, format) => (arm) => (arm.figures[name].mean === null ? UNKNOWN : format(arm.figures[name].mean));
+  const figure = (name, format) => (arm) =>
+    arm.figures[name].mean === null ? UNKNOWN : format(arm.figures[name].mean);
   const columns = [
     ["Arm", (arm) => named(html("strong", arm.name), colours.get(arm.name))],
     ["Mean best", (arm) => html("strong", score(arm.mean, 6)), "number"],
@@ -48,18 +66,23 @@ function results({ arms }, colours) {
 }
 
 function differences({ differences: pairs, direction }, colours) {
-  const reach = Math.max(...pairs.flatMap((pair) => [pair.difference, ...(pair.interval ?? [])]).map(Math.abs)) || 1;
+  const reach =
+    Math.max(...pairs.flatMap((pair) => [pair.difference, ...(pair.interval ?? [])]).map(Math.abs)) || 1;
   const arm = (field) => (pair) => named(pair[field], colours.get(pair[field]));
   const columns = [
     ["First", arm("first")],
     ["Second", arm("second")],
     ["Difference", (pair) => signed(pair.difference, 3), "number"],
-    [`${percent(pairs[0].confidence)} interval`, (pair) => range(pair.interval, (value) => signed(value, 3)), "number"],
+    [
+      `${percent(pairs[0].confidence)} interval`,
+      (pair) => range(pair.interval, (value) => signed(value, 3)),
+      "number",
+    ],
     ["", (pair) => intervalBar(pair, reach)],
     ["First wins", (pair) => percent(pair.chance_of_winning), "number"],
     ["Verdict", (pair) => html(pair.winner ? "strong" : "span", pair.verdict)],
   ];
-  const note = `The first's mean less the second's; ${better(direction)}. "First wins" is how often one of its runs beats one of the second's.`;
+  const note = `The first's mean less the second's; ${better(direction)}. "First wins" is how often one of its runs beats one of the second's.${pairs.length > 1 ? " Intervals are widened to hold for all pairs at once." : ""}`;
   return card("Differences", { note }, table(columns, pairs));
 }
 
@@ -70,7 +93,11 @@ export function comparison(screen) {
     return [
       curves(found, colours, view.redraw),
       found.differences.length > 0 && differences(found, colours),
-      found.notes.length > 0 && html("div.notice", found.notes.map((note) => html("p", sentence(note)))),
+      found.notes.length > 0 &&
+        html(
+          "div.notice",
+          found.notes.map((note) => html("p", sentence(note))),
+        ),
       results(found, colours),
     ];
   });

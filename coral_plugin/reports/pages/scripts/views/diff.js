@@ -21,7 +21,9 @@ function counterparts(lines) {
 function code(pieces, other) {
   const theirs = new Set(other?.map(([, text]) => text));
   const alike = pieces.some(([, text]) => text.trim() && theirs.has(text));
-  return pieces.map(([colour, text]) => html(alike && !theirs.has(text) ? "mark" : "span", { class: colour || null }, text));
+  return pieces.map(([colour, text]) =>
+    html(alike && !theirs.has(text) ? "mark" : "span", { class: colour || null }, text),
+  );
 }
 
 function file({ name, lines, note, added, removed }) {
@@ -29,10 +31,21 @@ function file({ name, lines, note, added, removed }) {
   const row = (line) => {
     if (!line) return html("tr.gap", html("td", { colspan: 4 }, "⋯"));
     const [sign, before, after, pieces] = line;
-    return html(`tr.${KINDS[sign]}`, html("td.line", before), html("td.line", after), html("td.sign", sign), html("td", code(pieces, pairs.get(line)?.[3])));
+    return html(
+      `tr.${KINDS[sign]}`,
+      html("td.line", before),
+      html("td.line", after),
+      html("td.sign", sign),
+      html("td", code(pieces, pairs.get(line)?.[3])),
+    );
   };
   const heading = html("h3", name, html("span.plus", `+${added}`), html("span.minus", `−${removed}`));
-  return html("div.file", heading, html("table.diff", html("tbody", lines.map(row))), note && html("p.note", sentence(note)));
+  return html(
+    "div.file",
+    heading,
+    html("table.diff", html("tbody", lines.map(row))),
+    note && html("p.note", sentence(note)),
+  );
 }
 
 export function diff({ files, files_left_out: leftOut }) {

@@ -18,17 +18,26 @@ function winningLine(history) {
     best = attempt.score;
   }
   const agents = new Set(history.line.slice(1).map((attempt) => attempt.agent)).size;
-  const listed = gains.size > MOST_STEPS ? `the last ${MOST_STEPS} that gained` : "those that gained";
-  const note = `${plural(history.line.length - 1, "step")} by ${plural(agents, "agent")} from the seed to the best. These are ${listed}, newest first.`;
+  const listed = gains.size > MOST_STEPS ? `the last ${MOST_STEPS} that gained` : "the steps that gained";
+  const note = `${plural(history.line.length - 1, "step")} by ${plural(agents, "agent")} from the seed to the best. Listed are ${listed}, newest first.`;
   const steps = [...gains.keys()].reverse().slice(0, MOST_STEPS);
-  return card("The winning line", { note }, attemptTable(history, steps, ["Gain", (attempt) => signed(gains.get(attempt)), "number"]));
+  return card(
+    "The winning line",
+    { note },
+    attemptTable(history, steps, ["Gain", (attempt) => signed(gains.get(attempt)), "number"]),
+  );
 }
 
 export function lineage(screen) {
   const view = screen.part(["summary", "attempts"], (run, rows) => {
     const history = historyOf(rows, run.direction);
-    if (history.attempts.length < 2) return empty("Only the seed so far", "The tree grows as agents submit attempts.");
-    const tools = [switcher("by", "Colour by", colourings(history), view.redraw), switcher("zoom", "Zoom", ZOOMS, view.redraw), saveButton("lineage")];
+    if (history.attempts.length < 2)
+      return empty("Only the seed so far", "The tree grows as agents submit attempts.");
+    const tools = [
+      switcher("by", "Colour by", colourings(history), view.redraw),
+      switcher("zoom", "Zoom", ZOOMS, view.redraw),
+      saveButton("lineage"),
+    ];
     const tree = treeChart(history, chosen("by", colourings(history)), Number(chosen("zoom", ZOOMS)));
     const note = "Each attempt hangs from the one that it was built on. Click one to open it.";
     return [card("Lineage", { note, tools }, tree), history.line.length > 1 && winningLine(history)];

@@ -7,14 +7,16 @@ import { count, dollars, duration, moment, percent, plural, score, signed, withE
 import { colourings, historyOf } from "../history.js";
 import { prose } from "../prose.js";
 import { attemptLink, card, chosen, empty, sentence, switcher, tile } from "../widgets.js";
-import { audits } from "./audits.js";
+import { audit } from "./audit.js";
 import { team } from "./team.js";
 
 function bestTile({ best, seed_score: seed }) {
   if (!best) return tile("Best score", "none yet", "No attempt has a score");
   const change = seed ? ` (${signed((100 * (best.score - seed)) / Math.abs(seed), 3)}%)` : "";
   const since = seed === null ? "the seed failed" : `seed ${score(seed, 5)}${change}`;
-  const origin = best.seq ? [attemptLink(best.seq), ` by ${best.agent} · ${since}`] : ["Still the ", attemptLink(0, "seed")];
+  const origin = best.seq
+    ? [attemptLink(best.seq), ` by ${best.agent} · ${since}`]
+    : ["Still the ", attemptLink(0, "seed")];
   return tile("Best score", withError(best.score, best.score_error), origin);
 }
 
@@ -22,17 +24,30 @@ function spendTile({ cost_usd: cost, known_cost_usd: known, tokens, budget: { ma
   const value = cost === null && known ? `at least ${dollars(known)}` : dollars(cost);
   const used = tokens ? plural(tokens, "token") : cost === null ? "Not reported" : "No tokens used";
   if (cap === null) return tile("Spend", value, `${used} · no cap`);
-  return tile("Spend", value, `${dollars(Math.max(0, cap - known))} left of ${dollars(cap)} · ${used}`, cap ? known / cap : 1);
+  return tile(
+    "Spend",
+    value,
+    `${dollars(Math.max(0, cap - known))} left of ${dollars(cap)} · ${used}`,
+    cap ? known / cap : 1,
+  );
 }
 
 function tiles(run) {
   const { iterations, max_time: limit } = run.budget;
   const left = `${count(Math.max(0, iterations - run.evaluations - run.pending))} left of ${count(iterations)}`;
-  const timeLeft = limit === null ? `Started ${moment(run.started)}` : `${duration(Math.max(0, limit - run.elapsed))} left of ${duration(limit)}`;
+  const timeLeft =
+    limit === null
+      ? `Started ${moment(run.started)}`
+      : `${duration(Math.max(0, limit - run.elapsed))} left of ${duration(limit)}`;
   return html(
     "div.tiles",
     bestTile(run),
-    tile("Evaluations", count(run.evaluations), run.pending ? `${left} · ${run.pending} being graded` : left, iterations ? run.evaluations / iterations : 1),
+    tile(
+      "Evaluations",
+      count(run.evaluations),
+      run.pending ? `${left} · ${run.pending} being graded` : left,
+      iterations ? run.evaluations / iterations : 1,
+    ),
     spendTile(run),
     tile("Working time", duration(run.elapsed), timeLeft, limit === null ? undefined : run.elapsed / limit),
   );
@@ -50,12 +65,21 @@ function trouble({ state, reason }) {
 function progress(run, table, redraw) {
   const history = historyOf(table, run.direction);
   if (history.graded.length < 2) {
-    return empty("No evaluation yet", run.state === "running" ? "The agents are at work. Each attempt appears here once it is graded." : "This run graded only its seed.");
+    return empty(
+      "No evaluation yet",
+      run.state === "running"
+        ? "The agents are at work. Each attempt appears here once it is graded."
+        : "This run graded only its seed.",
+    );
   }
   const target = run.budget.target_score;
   const references = [...Object.entries(run.references), ...(target === null ? [] : [["Target", target]])];
   const values = history.graded.map((attempt) => attempt.score).filter((value) => value !== null);
-  const scores = scoreAxis(values, references.map(([, value]) => value), history.sign);
+  const scores = scoreAxis(
+    values,
+    references.map(([, value]) => value),
+    history.sign,
+  );
   const axes = { evaluations: "Evaluations", time: "Time", ...(run.cost_usd && { dollars: "Dollars" }) };
   const tools = [
     switcher("x", "Against", axes, redraw),
@@ -65,26 +89,45 @@ function progress(run, table, redraw) {
   ];
   const [all, records] = [history.graded.length - 1, history.records.filter((attempt) => attempt.seq).length];
   const note = `${count(records)} of ${plural(all, "evaluation")} set a new best (${percent(records / all)}). Click a point to open it.`;
-  const options = { direction: run.direction, references, scores, against: chosen("x", axes), by: chosen("by", colourings(history)) };
+  const options = {
+    direction: run.direction,
+    references,
+    scores,
+    against: chosen("x", axes),
+    by: chosen("by", colourings(history)),
+  };
   return card("Progress", { note, tools }, progressChart(history, options));
 }
 
 function caveats({ state, reason, protection, agents }) {
   return [
     state === "finished" && reason && `It ended because ${reason}.`,
-    agents.length > 0 && agents.every((agent) => agent.runtime === "tuner") && "No model was used: the tuner searches the program's numeric constants.",
-    protection?.grader === "shared-process" && "The evaluator shared a process with each candidate, so a candidate could have tampered with its score.",
+    agents.length > 0 &&
+      agents.every((agent) => agent.runtime === "tuner") &&
+      "No model was used: the tuner searches the program's numeric constants.",
+    protection?.grader === "shared-process" &&
+      "The evaluator shared a process with each candidate, so a candidate could have tampered with its score.",
     protection?.confined === false && "Agents and candidates were not confined.",
-  ].filter(Boolean).join(" ");
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 export function overview(screen) {
   const silent = { whenMissing: () => null };
-  const chart = screen.part(["summary", "attempts"], (run, table) => progress(run, table, chart.redraw), silent);
+  const chart = screen.part(
+    ["summary", "attempts"],
+    (run, table) => progress(run, table, chart.redraw),
+    silent,
+  );
   return [
-    screen.part(["summary"], (run) => [trouble(run), tiles(run), audits(run.audits)]),
+    screen.part(["summary"], (run) => [trouble(run), tiles(run), audit(run.audit)]),
     chart,
     screen.part(["summary"], (run) => card("Agents", { note: caveats(run) }, team(run.agents)), silent),
-    screen.part(["task"], ({ description }) => description.length > 0 && card("The task", {}, prose(description)), silent),
+    screen.part(
+      ["task"],
+      ({ description }) => description.length > 0 && card("The task", {}, prose(description)),
+      silent,
+    ),
   ];
 }

@@ -45,7 +45,10 @@ export class Replay {
   }
 
   #index() {
-    return Math.max(0, this.#frames.findLastIndex((frame) => frame.at <= this.#wanted));
+    return Math.max(
+      0,
+      this.#frames.findLastIndex((frame) => frame.at <= this.#wanted),
+    );
   }
 
   #moveTo(index) {

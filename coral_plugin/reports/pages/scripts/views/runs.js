@@ -9,10 +9,18 @@ export function runLink(key, text = key) {
 }
 
 function listing(rows) {
-  if (!rows.length) return empty("No run here yet", "Runs appear as they start. Start one with `openevolve run --plugin coral --output FOLDER`.");
+  if (!rows.length)
+    return empty(
+      "No run here yet",
+      "Runs appear as they start. Start one with `openevolve run --plugin coral --output FOLDER`.",
+    );
   const known = (cell) => (run) => run.state !== "unreadable" && cell(run);
   const columns = [
-    ["Run", (run) => (run.state === "unreadable" ? [run.key, html("p.note", run.reason)] : runLink(run.key)), "wide"],
+    [
+      "Run",
+      (run) => (run.state === "unreadable" ? [run.key, html("p.note", run.reason)] : runLink(run.key)),
+      "wide",
+    ],
     ["Task", (run) => run.task],
     ["Strategy", (run) => run.strategy],
     ["State", (run) => badge(run.state)],

@@ -8,8 +8,13 @@ import { badge, named, table } from "../widgets.js";
 export function team(agents, selected) {
   if (!agents.length) return html("p.note", "No agent has joined this run.");
   const any = (test) => agents.some(test);
-  const name = (agent) => html("a", { href: link("agents", agent.name), "aria-current": agent.name === selected && "true" }, named(agent.name, agentColour(agent.name)));
-  return table(
+  const name = (agent) =>
+    html(
+      "a",
+      { href: link("agents", agent.name), "aria-current": agent.name === selected && "true" },
+      named(agent.name, agentColour(agent.name)),
+    );
+  const listing = table(
     [
       ["Agent", name],
       any((agent) => agent.role !== "agent") && ["Role", (agent) => agent.role],
@@ -23,4 +28,5 @@ export function team(agents, selected) {
     ],
     agents,
   );
+  return html("div.team", { "data-keep": "team" }, listing);
 }

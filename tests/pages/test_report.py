@@ -1,0 +1,63 @@
+"""`coral report`: one file, within its limits, with no secret in it."""
+
+import json
+
+import pytest
+
+from coral_plugin.reports.pages.report import gather
+from coral_plugin.reports.pages.site import Site
+from coral_plugin.store.layout import RunFolder
+from coral_plugin.supervisor.opening import sole_writer
+from support.pages import KEY, reported
+from support.runs import command
+
+
+def test_it_holds_no_secret_key_or_setting(copied, tmp_path):
+    with sole_writer(RunFolder(copied.folder)) as (record, _):
+        hidden = [str(record.get("secret")), KEY, "from-the-environment", "sk-" + "x" * 30]
+        record.put("settings", record.get("settings") | {"agent_command": "agent --password setting-only"})
+        record.annotate(1, insight=" ".join(hidden))
+    (copied.folder / "hub/notes/leak.md").write_text("\n\n".join(hidden))
+    text = reported(copied.folder, tmp_path / "new/report.html", env={"MY_API_KEY": hidden[2]}).read_text()
+    assert "[key] [key] [key] [key]" in text and "notes/leak.md" in text
+    assert [each for each in [*hidden, "setting-only", str(copied.folder)] if each in text] == []
+    assert "<script>console" not in text
+
+
+def test_the_best_and_the_records_are_the_last_details_to_go(finished):
+    def details(megabytes):
+        report = gather(Site(finished.folder), megabytes)
+        assert len(json.loads(report.documents["attempts", "", ""])["rows"]) == 5
+        return [item for kind, _, item in report.documents if kind == "attempt"], report.left_out[
+            "attempts' details"
+        ]
+
+    assert details(1) == (["3", "0", "1", "4", "2"], 0)
+    assert details(0.035) == (["3", "0", "1"], 2)
+    assert details(0) == (["3"], 4)
+
+
+def test_long_transcripts_and_many_notes_stay_within_the_room(copied):
+    with RunFolder(copied.folder).transcript("agent-1").open("a") as file:
+        for number in range(3000):
+            print(json.dumps({"time": 1, "kind": "said", "text": f"{number} {'words ' * 100}"}), file=file)
+    for number in range(100):
+        (copied.folder / f"hub/notes/{number}.md").write_text("words " * 2000)
+    report = gather(Site(copied.folder), 1)
+    kept = json.loads(report.documents["transcript", "", "agent-1"])
+    assert report.size < 1e6 and report.left_out["notes and skills"] > 0
+    assert kept["cut"] and kept["entries"][-1]["text"].startswith("2999 ")
+    assert ("transcript", "", "agent-1") not in gather(Site(copied.folder), 1, transcripts=False).documents
+
+
+@pytest.mark.parametrize(
+    ("output", "words"), [("private/record.sqlite", "not a web page"), ("hub", "is a folder")]
+)
+def test_it_overwrites_only_a_page(copied, output, words):
+    done = copied.coral("report", "--output", copied.folder / output)
+    assert (done.returncode, words in done.stderr) == (2, True)
+
+
+def test_a_folder_without_a_run_is_refused(tmp_path):
+    done = command("coral", "report", "--run", tmp_path, cwd=tmp_path)
+    assert (done.returncode, "There is no run" in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
