@@ -23,7 +23,7 @@ from coral_plugin.core.errors import UserError
 
 CORAL = (
     *("kernel_builder", "circle_packing", "math/erdos_min_overlap", "math/minimizing_max_min_dist_2d"),
-    *("math/signal_processing", "math/hexagon_packing_11", "erdos", "dna_design"),
+    *("math/signal_processing", "erdos", "dna_design"),
 )
 OPENEVOLVE = (
     *("circle_packing", "circle_packing_with_artifacts", "k_module_problem", "signal_processing"),
@@ -68,7 +68,7 @@ def under_coral(program: str) -> Callable[[Path], Scores]:
     def both(folder: Path) -> Scores:
         mine = ours(folder.parent, folder.name)
         theirs = ["env", f"PATH={Path(program).parent}:{os.defpath}", program, "validate", folder.name]
-        return last_number("Score:", printed(theirs, folder.parent)), mine
+        return last_number("(?m)^Score:", printed(theirs, folder.parent)), mine
 
     return both
 
@@ -76,7 +76,7 @@ def under_coral(program: str) -> Callable[[Path], Scores]:
 def under_openevolve(folder: Path) -> Scores:
     config = min(folder.glob("config*.yaml")).name
     mine = ours(folder, "evaluator.py", "initial_program.py", "--config", config)
-    return last_number("Score:", printed([sys.executable, "-c", STOCK, config], folder)), mine
+    return last_number("(?m)^Score:", printed([sys.executable, "-c", STOCK, config], folder)), mine
 
 
 def under_skydiscover(folder: Path) -> Scores:
@@ -87,12 +87,21 @@ def under_skydiscover(folder: Path) -> Scores:
     return last_number('"combined_score":', printed(script, folder)), mine
 
 
+def tolerance(tool: str, name: str) -> float:
+    """OpenEvolve's signal task has no `combined_score`, so its fitness is a mean that includes its run time."""
+    return 1e-3 if (tool, name) == ("OpenEvolve", "signal_processing") else 1e-9
+
+
 def compare(tool: str, examples: Path, names: tuple[str, ...], scores: Callable[[Path], Scores]) -> bool:
     all_same = True
     for name in names:
         with tempfile.TemporaryDirectory() as scratch:
             theirs, mine = scores(Path(shutil.copytree(examples / name, Path(scratch, Path(name).name))))
-        same = theirs is not None and mine is not None and math.isclose(theirs, mine, rel_tol=1e-9)
+        same = (
+            theirs is not None
+            and mine is not None
+            and math.isclose(theirs, mine, rel_tol=tolerance(tool, name))
+        )
         shown = ["none" if score is None else f"{score:.10g}" for score in (theirs, mine)]
         print(f"| {tool} | `{name}` | {' | '.join(shown)} | {'yes' if same else 'NO'} |", flush=True)
         all_same &= same

@@ -11,6 +11,7 @@ from coral_plugin.config.task_folder import load_task_folder
 from coral_plugin.core.commands import Command, Reply
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.records import Tree
+from coral_plugin.core.task import Task
 from coral_plugin.core.text import one_line, table
 from coral_plugin.evolve.planning import Request, check_sandbox, plan_for, read_request
 from coral_plugin.evolve.project import existing_file, program_file, seed_of
@@ -55,16 +56,21 @@ def plan_and_tree(options: Namespace) -> tuple[Plan, Tree, list[str]]:
     source = replace(project, seed=given) if options.program and given.is_dir() else project
     tree = seed_of(source, limits.workspace_mb, limits.workspace_files)
     if options.program and request.task and not given.is_dir():
-        file = existing_file(options.program, "program")
-        name = Path(plan.task.program or file.name)
-        # A task may take its program in more than one language, and tells them apart by the ending.
-        if file.suffix and file.suffix != name.suffix and file.name not in tree:
-            tree.pop(str(name), None)
-            name = name.with_suffix(file.suffix)
-        tree[file.name if file.name in tree and not plan.task.program else str(name)] = program_file(
-            file, limits.workspace_mb
-        )
+        tree = _with_program(tree, plan.task, existing_file(options.program, "program"), limits.workspace_mb)
     return plan, tree, [*project.warnings, *config.warnings()]
+
+
+def _with_program(seed: Tree, task: Task, file: Path, max_mb: int) -> Tree:
+    if not task.program and file.name not in seed:
+        raise UserError(
+            f"The task does not say which file {file.name} replaces. Set task.program, or give a folder."
+        )
+    tree, name = dict(seed), task.program or file.name
+    # A built-in task may take its program in more than one language, and tells them apart by the ending.
+    if task.grader.built_in and file.suffix not in ("", Path(name).suffix) and file.name not in seed:
+        tree.pop(name, None)
+        name = str(Path(name).with_suffix(file.suffix))
+    return tree | {name: program_file(file, max_mb)}
 
 
 def _options(parser: ArgumentParser) -> None:

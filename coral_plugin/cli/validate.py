@@ -11,7 +11,7 @@ from coral_plugin.core.scores import format_score
 from coral_plugin.core.text import one_line, table
 from coral_plugin.grading.job import Job
 from coral_plugin.sandbox import landlock
-from coral_plugin.supervisor.opening import executor_for, new_secret
+from coral_plugin.supervisor.opening import executor_for, new_secret, starter_skills
 from coral_plugin.supervisor.plan import Plan
 
 _GRADINGS = 2
@@ -24,6 +24,7 @@ def _options(parser: ArgumentParser) -> None:
 
 def _validate(options: Namespace) -> Reply:
     plan, tree, warnings = plan_and_tree(options)
+    starter_skills(plan)
     with contextlib.closing(executor_for(plan, new_secret())) as executor:
         grades = [plan.redactor().grade(executor.submit(Job(tree)).result()) for _ in range(_GRADINGS)]
     scores = [grade.score for grade in grades if grade.score is not None]

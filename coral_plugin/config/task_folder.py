@@ -4,6 +4,7 @@ import hashlib
 import re
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from coral_plugin.config.anchoring import anchored
 from coral_plugin.config.main_program import main_program
@@ -91,7 +92,12 @@ def _spec(grader: Grader, source: Path, seed: Path) -> GraderSpec:
         raise UserError(f"{source}: grader.frozen and grader.pattern need a grader.command. Add it.")
     options = {"seed": str(seed), "read_only": [str(path) for path in (folder, seed, *private)]}
     if grader.command:
-        own = {"command": grader.command, "pattern": grader.pattern, "frozen": _frozen(grader, source, seed)}
+        own: dict[str, Any] = {
+            "command": grader.command,
+            "pattern": grader.pattern,
+            "frozen": _frozen(grader, source, seed),
+        }
+        own["frozen_folders"] = [Path(name).as_posix() for name in grader.frozen if (seed / name).is_dir()]
         return replace(spec, path=str(source), options=options | own, workers=spec.workers or 1)
     if grader.entrypoint:
         file, root, packages = _entrypoint(grader, source)

@@ -32,6 +32,7 @@ class CommandGrader(FolderGrader):
 
     def grade(self, candidate: Candidate) -> Score:
         restored = [name for name in self._frozen if self._restore(candidate.folder, name)]
+        restored += self._remove_added(candidate.folder)
         settings = [f"{name}={value}" for name, value in self.environment(candidate.folder).items()]
         script = f'cd "$0" || exit\n{self.options["command"]}'
         output = candidate.run(["env", *settings, "sh", "-c", script, str(candidate.folder)], writable=True)
@@ -43,6 +44,15 @@ class CommandGrader(FolderGrader):
         except ValueError as error:
             raise Invalid(f"{error}\n{shown}") from None
         return Score(value, metrics, shown)
+
+    def _remove_added(self, folder: Path) -> list[str]:
+        """A new file in a frozen folder, such as a `conftest.py`, could change the benchmark too."""
+        inside = {path for name in self.options["frozen_folders"] for path in (folder / name).rglob("*")}
+        names = sorted(path.relative_to(folder).as_posix() for path in inside if path.is_file())
+        added = [name for name in names if name not in self._frozen]
+        for name in added:
+            (folder / name).unlink()
+        return added
 
     def _restore(self, folder: Path, name: str) -> bool:
         """Whether the candidate had changed this file."""

@@ -72,6 +72,18 @@ def test_a_failing_benchmark_has_no_score(tmp_path):
     assert grade(folder, r"printf '\033[32m7\033[0m\r\n'").score == 7
 
 
+def test_nothing_can_be_added_to_a_frozen_folder(tmp_path):
+    yaml = "grader: {command: 'ls cases | wc -l', frozen: cases}"
+    folder = write(tmp_path, {"task.yaml": yaml, "seed/cases/1": "", "seed/cases/2": ""})
+    assert grade(folder, files={"cases/1": None, "cases/3": "", "cases/4": ""}).score == 2
+
+
+def test_a_program_is_not_dropped_where_the_task_names_none(tmp_path):
+    files = {"task.yaml": "grader: {command: sh a.sh}", "seed/a.sh": "echo 1", "seed/b.sh": "", "new.sh": ""}
+    ended = command("coral", "grade", write(tmp_path, files), tmp_path / "new.sh")
+    assert ended.returncode == 2 and "task.program" in ended.stderr
+
+
 def test_a_frozen_file_that_changes_stops_the_grading(tmp_path):
     write(tmp_path / "seed", SHELL_REPO)
     folder = write(tmp_path, {"task.yaml": "grader: {command: sh bench.sh, frozen: bench.sh}"})

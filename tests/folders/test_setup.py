@@ -1,6 +1,7 @@
 """Setup commands, with the real uv and an index that is a local folder."""
 
 import json
+import sys
 import sysconfig
 
 import pytest
@@ -41,6 +42,16 @@ def with_setup(tmp_path, commands, program="import helper; print(helper.VALUE)",
 def test_coral_is_never_installed(tmp_path, env, step):
     folder = with_setup(tmp_path, step, files={"seed/pyproject.toml": PROJECT})
     assert graded(folder, env=env)["score"] == 7
+    assert not list((tmp_path / "a cache").rglob("stranger.py"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mounts", ["0", "1"])
+def test_a_lock_file_that_pins_coral(tmp_path, env, mounts):
+    folder = with_setup(tmp_path, "uv sync --frozen", files={"seed/pyproject.toml": PROJECT})
+    assert command("uv", "lock", "--python", sys.executable, cwd=folder / "seed", env=env).returncode == 0
+    assert 'name = "coral"' in (folder / "seed/uv.lock").read_text()
+    assert graded(folder, env=env | {"CORAL_SANDBOX_MOUNTS": mounts})["score"] == 7
     assert not list((tmp_path / "a cache").rglob("stranger.py"))
 
 
