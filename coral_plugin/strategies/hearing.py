@@ -38,8 +38,8 @@ class Bench:
     def of(cls, plan: Plan) -> "Bench":
         """By default the first agent's model verifies, so no second key is needed and none is spent unasked."""
         board = plan.settings.board
-        own = getattr(plan, "verifier", None)
-        profile = next((p for p in ([own] if own else plan.profiles) if plan.runtime(p).uses_model), None)
+        offered = [plan.verifier] if plan.verifier else plan.profiles
+        profile = next((profile for profile in offered if plan.runtime(profile).uses_model), None)
         name = board.verifier or (ModelVerifier if profile else ClaimVerifier).name
         verifier = pick(plan.plugins.verifiers(), name, "verifier")(board)
         if not verifier.uses_model:

@@ -7,11 +7,17 @@ import pytest
 
 from support.boards import candidate_in, verdict
 from support.loopback_only import ran_without_network
-from support.model_server import ModelServer, Say, Shell, scrubbed_environment
-from support.runs import Run, make_project
+from support.model_server import Hang, ModelServer, Say, Shell, scrubbed_environment
+from support.runs import Run, make_project, wait_until
 
 pytestmark = pytest.mark.slow
 ROUNDS = 3
+
+
+def ran_apart(request):
+    if not find_spec("claude_agent_sdk"):
+        pytest.skip("Claude Code is not installed")
+    return ran_without_network(request)
 
 
 def scripted(request):
@@ -38,11 +44,8 @@ def scripted(request):
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize(("runtime", "agents"), [("claude-code", 4), ("api", 2)])
 def test_a_team_goes_through_several_rounds(request, tmp_path, runtime, agents):
-    if runtime == "claude-code":
-        if not find_spec("claude_agent_sdk"):
-            pytest.skip("Claude Code is not installed")
-        if ran_without_network(request):
-            return
+    if runtime == "claude-code" and ran_apart(request):
+        return
     with ModelServer(scripted) as server:
         run = Run(tmp_path / "out", scrubbed_environment(tmp_path / "home", server))
         options = (
@@ -66,3 +69,17 @@ def test_a_team_goes_through_several_rounds(request, tmp_path, runtime, agents):
     assert len(asked) == len(attempts) and not any(each.tools for each in asked)
     assert any("Round 3. Your line" in result for each in server.requests for result in each.results)
     assert not run.processes()
+
+
+def test_a_stop_in_the_middle_of_a_verdict_leaves_no_process(request, tmp_path):
+    if ran_apart(request):
+        return
+    options = ("--strategy", "board", "--set", "board.runtime=claude-code")
+    with ModelServer(lambda request: Hang()) as server:
+        run = Run(tmp_path / "out", scrubbed_environment(tmp_path / "home", server))
+        with run.seated(*make_project(tmp_path), *options):
+            run.ask("agent-1", "claim", "--new", "a", "--method", "one")
+            run.submit(1)
+            server.wait_for()
+        wait_until(lambda: not run.processes(), 30)
+    assert run.json("show", "#1")["label"] == "pending"

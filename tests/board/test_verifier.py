@@ -88,7 +88,7 @@ def test_pending_and_unverified_labels_survive_a_kill(run, project, server):
     assert run.json("board") == live
     assert labels(run) == [("a", "unverified"), ("a", "pending"), ("b", "pending")]
     server.script = lambda request: verdict("join", "a")
-    assert run.coral("resume", "-i", 0).returncode == 0
+    assert run.coral("resume", "--iterations", 0).returncode == 0
     assert labels(run) == [("a", "unverified"), ("a", "model"), ("a", "model")]
     assert len(server.requests) == 4
 
