@@ -1,6 +1,7 @@
 """A scheduler and two workers, over TLS, must grade as this machine does."""
 
 import json
+import random
 from dataclasses import replace
 
 import psutil
@@ -120,9 +121,11 @@ def test_a_worker_needs_none_of_the_senders_paths(cluster, tmp_path, monkeypatch
 
 @slow
 def test_the_grader_is_sent_once_and_later_edits_do_not_reach_it(pair, tmp_path):
-    folder = data_task(tmp_path)
+    large = random.Random(0).randbytes(9 << 20)
+    folder = write(data_task(tmp_path), {"large.bin": large})
     with pair.pool(brief_of(folder), {"first": 1}) as pool:
         graded(pool, job("def solve(): return 0"))
+        assert [path.read_bytes() == large for path in pair.folder.glob("*/tmp/**/large.bin")] == [True]
         (copy,) = pair.workers[0].home.glob("tmp/**/data.txt")
         copy.write_text("200")
         (tmp_path / "far/data.txt").write_text("300")
@@ -232,7 +235,8 @@ def test_a_whole_run_sends_no_config(pair, tmp_path):
     import os, runpy
 
     def evaluate(path):
-        return {"combined_score": runpy.run_path(path)["X"], "sent": " ".join(sorted(os.listdir(os.path.dirname(__file__))))}
+        sent = " ".join(sorted(os.listdir(os.path.dirname(__file__))))
+        return {"combined_score": runpy.run_path(path)["X"], "sent": sent}
     """
     project = make_project(tmp_path, evaluator=evaluator, config="max_iterations: 2")
     write(project[0].parent, {".env": "KEY=1"})

@@ -40,6 +40,12 @@ def check_installed() -> None:
         raise UserError("A cluster needs Dask. Install it: pip install 'openevolve-coral[dask]'.")
 
 
+def quieten_dask() -> None:
+    """It prints a traceback for every loss that we recover from. Call this after importing it."""
+    for name in ("distributed", "distributed.client", "distributed.gc"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+
+
 def tell(text: str) -> None:
     """Say something to whoever started this process, and keep it in a run's log."""
     log.info("%s", text)
@@ -147,19 +153,19 @@ def is_loopback(host: str) -> bool:
 
 def _parse(address: str, default_port: int) -> tuple[str | None, str, int]:
     found = _ADDRESS.fullmatch(address.strip().lower())
-    if not found or int(found["port"] or 0) > 65535:
+    host = found["six"] or found["host"] if found else ""
+    number = _as_number(host)
+    if not found or int(found["port"] or 0) > 65535 or (found["six"] and not number):
         raise UserError(f"'{one_line(address)}' is not an address. Write HOST:PORT, such as 127.0.0.1:8786.")
-    host = found["six"] or found["host"]
-    if _is_wildcard(host):
+    if number and ipaddress.ip_address(number).is_unspecified:
         # Dask would then choose an address by pointing a socket at a public one.
         raise UserError(f"{host} stands for every address. Give the one that the other machines use.")
     return found["scheme"], host, int(found["port"] or default_port)
 
 
-def _is_wildcard(host: str) -> bool:
-    """In any spelling, such as `0`. No name is looked up."""
+def _as_number(host: str) -> str | None:
+    """The IP address that `host` spells in any way, such as `0`. No name is looked up."""
     try:
-        numeric = socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)[0][4][0]
-    except OSError:
-        return False
-    return ipaddress.ip_address(numeric).is_unspecified
+        return str(socket.getaddrinfo(host, None, flags=socket.AI_NUMERICHOST)[0][4][0])
+    except (OSError, UnicodeError):
+        return None

@@ -17,7 +17,7 @@ from coral_plugin.core.errors import CoralError, UserError
 from coral_plugin.core.records import Grade
 from coral_plugin.grading.cluster import fitness, parcel, paths
 from coral_plugin.grading.cluster.backlog import Backlog, Ticket
-from coral_plugin.grading.cluster.link import ANSWER_SECONDS, Link, check_installed, tell
+from coral_plugin.grading.cluster.link import ANSWER_SECONDS, Link, check_installed, quieten_dask, tell
 from coral_plugin.grading.job import Brief, Job
 from coral_plugin.sandbox.scratch import new_scratch, remove_tree
 
@@ -56,8 +56,7 @@ class ClusterPool:
         try:
             withheld = [*private, *([str(self._link.tls_folder)] if tls_folder else [])]
             order = _order(brief, resources, self._scratch / "parcel.tar", withheld, keys)
-            # Dask prints a traceback for every loss that we recover from.
-            logging.getLogger("distributed").setLevel(logging.CRITICAL)
+            quieten_dask()
             started: Future[None] = Future()
             self._thread = threading.Thread(
                 target=lambda: asyncio.run(self._main(order, started)), name="cluster", daemon=True

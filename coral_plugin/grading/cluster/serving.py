@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 import signal
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ import dask.config
 from distributed import Scheduler, Worker
 
 from coral_plugin.core.errors import UserError
-from coral_plugin.grading.cluster.link import ANSWER_SECONDS, Link, tell
+from coral_plugin.grading.cluster.link import ANSWER_SECONDS, Link, quieten_dask, tell
 from coral_plugin.sandbox.scratch import new_scratch, remove_tree
 
 Announce = Callable[[str, str], None]
@@ -56,7 +55,7 @@ def _until_stopped(serving: Coroutine[Any, Any, None]) -> None:
         with contextlib.suppress(asyncio.CancelledError):
             await task
 
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    quieten_dask()
     with dask.config.set(_SETTINGS):
         asyncio.run(main())
 

@@ -34,6 +34,8 @@ class Order:
     installation: fitness.Installation
     tell_once: Callable[[str], None]
     run: str = field(default_factory=lambda: uuid.uuid4().hex)
+    sending: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
+    """Shared among all workers, a slow line would get the grader to none of them soon."""
 
 
 class Station:
@@ -62,7 +64,8 @@ class Station:
         try:
             await self._check()
             if not await self._call(depot.renew, self._order.run):
-                await self._send_grader()
+                async with self._order.sending:
+                    await self._send_grader()
             self.ready = True
             on_ready()
             while True:
