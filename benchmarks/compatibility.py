@@ -34,6 +34,8 @@ SKYDISCOVER = (
     *("math/signal_processing", "math/heilbronn_convex/13", "math/minimizing_max_min_dist/3"),
     *("math/hexagon_packing/12", "ADRS/prism"),
 )
+# One's fitness is a mean that includes its run time, and the other's seed draws unseeded random numbers.
+NOISY = {"signal_processing": 1e-3, "dna_design": 0.03}
 STOCK = """
 import asyncio, os, sys
 from openevolve.config import load_config
@@ -87,23 +89,16 @@ def under_skydiscover(folder: Path) -> Scores:
     return last_number('"combined_score":', printed(script, folder)), mine
 
 
-def tolerance(tool: str, name: str) -> float:
-    """OpenEvolve's signal task has no `combined_score`, so its fitness is a mean that includes its run time."""
-    return 1e-3 if (tool, name) == ("OpenEvolve", "signal_processing") else 1e-9
-
-
 def compare(tool: str, examples: Path, names: tuple[str, ...], scores: Callable[[Path], Scores]) -> bool:
     all_same = True
     for name in names:
         with tempfile.TemporaryDirectory() as scratch:
             theirs, mine = scores(Path(shutil.copytree(examples / name, Path(scratch, Path(name).name))))
-        same = (
-            theirs is not None
-            and mine is not None
-            and math.isclose(theirs, mine, rel_tol=tolerance(tool, name))
-        )
+        allowed = NOISY.get(name, 1e-9)
+        same = theirs is not None and mine is not None and math.isclose(theirs, mine, rel_tol=allowed)
         shown = ["none" if score is None else f"{score:.10g}" for score in (theirs, mine)]
-        print(f"| {tool} | `{name}` | {' | '.join(shown)} | {'yes' if same else 'NO'} |", flush=True)
+        verdict = "NO" if not same else "within its noise" if name in NOISY else "yes"
+        print(f"| {tool} | `{name}` | {' | '.join(shown)} | {verdict} |", flush=True)
         all_same &= same
     return all_same
 
