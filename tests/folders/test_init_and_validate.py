@@ -78,6 +78,7 @@ def test_nothing_can_be_added_to_a_frozen_folder(tmp_path):
     assert grade(folder, files={"cases/1": None, "cases/3": "", "cases/4": ""}).score == 2
 
 
+@pytest.mark.slow
 def test_a_program_is_not_dropped_where_the_task_names_none(tmp_path):
     files = {"task.yaml": "grader: {command: sh a.sh}", "seed/a.sh": "echo 1", "seed/b.sh": "", "new.sh": ""}
     ended = command("coral", "grade", write(tmp_path, files), tmp_path / "new.sh")
@@ -129,6 +130,7 @@ def test_bad_options_leave_nothing_behind(tmp_path, flags, said):
     assert said in ended.stderr
 
 
+@pytest.mark.slow
 def test_noise_is_reported_and_contradicts_deterministic(tmp_path):
     folder = mit_folder(tmp_path, "grader: {deterministic: true}", program="import time; print(time.time())")
     report = validated(folder, status=1)
@@ -136,6 +138,7 @@ def test_noise_is_reported_and_contradicts_deterministic(tmp_path):
     assert any("noisy" in warning for warning in report["warnings"])
 
 
+@pytest.mark.slow
 def test_an_evaluator_and_a_seed_that_fails(tmp_path):
     program, evaluator = make_project(tmp_path, "X = 1 / 0")
     report = validated(evaluator, program, status=1)

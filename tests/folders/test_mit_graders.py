@@ -92,6 +92,7 @@ def test_a_broken_grader_is_not_blamed_on_the_candidate(tmp_path, grader, said):
         grade(mit_folder(tmp_path, grader=grader))
 
 
+@pytest.mark.slow
 def test_an_entrypoint_in_a_package(tmp_path):
     files = {
         "grader/src/judge/__init__.py": "",
@@ -111,6 +112,7 @@ def test_an_entrypoint_in_a_package(tmp_path):
 
 
 @confined
+@pytest.mark.slow
 def test_a_whole_run_minimizes_and_hides_the_private_files(tmp_path, run):
     yaml = "grader: {direction: minimize, private: [answers]}\nagents: {runtime: claude_code, max_turns: 3}"
     folder = mit_folder(tmp_path, yaml, files={"answers/key.txt": "42"})

@@ -88,6 +88,7 @@ def test_setup_cannot_write_to_the_task_or_to_our_environment(tmp_path, env):
         assert ended.returncode == 2 and "workspace.setup failed" in ended.stderr
 
 
+@pytest.mark.slow
 def test_a_failed_setup_says_why_and_is_not_kept(tmp_path, env):
     ended = command("coral", "grade", with_setup(tmp_path, "echo no $((40 + 2)); exit 3"), env=env)
     assert ended.returncode == 2 and "status 3" in ended.stderr and "no 42" in ended.stderr
