@@ -13,6 +13,7 @@ PALETTE = (
     *("#4e79a7", "#f28e2b", "#59a14f", "#e15759", "#76b7b2", "#edc948"),
     *("#b07aa1", "#ff9da7", "#9c755f", "#a0cbe8", "#8cd17d", "#d4a6c8"),
 )
+_NO_SEAMS = 'shape-rendering="crispEdges"'
 _NUMBERS = {"circle": 3, "rect": 4, "text": 3}
 
 
@@ -68,5 +69,7 @@ def _svg(shape: Sequence[Any], scale: float) -> str:
     if kind == "circle":
         return f'<circle cx="{x}" cy="{y}" r="{size[0]}" fill="{colour(last)}"/>'
     if kind == "rect":
-        return f'<rect x="{x}" y="{y}" width="{size[0]}" height="{size[1]}" fill="{colour(last)}"/>'
+        return (
+            f'<rect x="{x}" y="{y}" width="{size[0]}" height="{size[1]}" {_NO_SEAMS} fill="{colour(last)}"/>'
+        )
     return f'<text x="{x}" y="{y}" font-size="{size[0]}" fill="#222">{escape(last)}</text>'

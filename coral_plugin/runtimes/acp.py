@@ -5,6 +5,7 @@ import json
 import queue
 import shutil
 import threading
+import zlib
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -14,7 +15,7 @@ from coral_plugin.core.errors import UserError
 from coral_plugin.core.models import Profile
 from coral_plugin.runtimes.acp_turn import AcpTurn
 from coral_plugin.runtimes.api import COMMAND_SECONDS, ApiRuntime
-from coral_plugin.runtimes.base import Ended, Event, Launch, Runtime, Session
+from coral_plugin.runtimes.base import Ended, Event, Launch, Opened, Retrying, Runtime, Session
 from coral_plugin.runtimes.endpoint import Endpoint, Fault, request_for
 from coral_plugin.runtimes.relay import Asked, Relay
 from coral_plugin.runtimes.retries import Retrier
@@ -71,7 +72,15 @@ class OpenCodeSession(AcpSession):
     """OpenCode reports only its last request's usage, so all of its requests go through us."""
 
     def events(self) -> Iterator[Event]:
-        launch = self._launch
+        # OpenCode stores a conversation's absolute folder and fails anywhere else, so our id names the place.
+        place = f"@{zlib.crc32(bytes(self._launch.workspace)):08x}"
+        resume = self._launch.resume or ""
+        if resume and not resume.endswith(place):
+            yield Retrying(
+                "OpenCode cannot continue a conversation in a moved folder, so this one starts afresh."
+            )
+        resume = resume.removesuffix(place) if resume.endswith(place) else ""
+        launch = self._launch = replace(self._launch, resume=resume or None)
         inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         cut_short: Ended | None = None
         with Relay(inbox.put) as relay, Endpoint(launch.profile.model, self._stopped) as endpoint:
@@ -83,6 +92,8 @@ class OpenCodeSession(AcpSession):
                     cut_short = cut_short or ending
                 elif isinstance(item, Ended):
                     yield cut_short or item
+                elif isinstance(item, Opened):
+                    yield Opened(item.session + place)
                 else:
                     yield item
 

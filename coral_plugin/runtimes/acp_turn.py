@@ -102,7 +102,8 @@ class AcpTurn:
             session, prompt = await self._open(connection)
             self._emit(Opened(session))
             self._prompted = True
-            blocks = [{"type": "text", "text": prompt}]
+            # A program takes a leading slash for one of its own commands.
+            blocks = [{"type": "text", "text": f"Message: {prompt}" if prompt.startswith("/") else prompt}]
             answer = await connection.send_request("session/prompt", {"sessionId": session, "prompt": blocks})
             reason = answer["stopReason"]
         except RequestError as error:

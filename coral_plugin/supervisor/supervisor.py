@@ -163,6 +163,11 @@ class Supervisor:
         if now >= self._agents_until:
             self.team.wind_down(gently=False)
         agents_left = self.team.turns() and now < self._agents_until + _STOPPING_SECONDS
+        # Whoever has joined has no turn to end, and gets the same time for a last note.
+        agents_left = agents_left or (
+            now < self._agents_until
+            and any(a.extra.get("joined") and a.state == "working" for a in self.team.seated())
+        )
         if not agents_left and (
             now >= self._gradings_until or not (self.evaluations.in_hand or self.strategy.busy())
         ):

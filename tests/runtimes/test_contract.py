@@ -96,7 +96,7 @@ def test_events_tell_what_was_said_run_and_spent(seat, model):
     assert not [tool for tool in first.tools if "web" in tool.lower()]
 
 
-@each(*WITH_A_MODEL, failing={"opencode": "It takes the prompt for a command"})
+@with_a_model
 def test_a_prompt_is_only_text(seat, model):
     seat.turn(prompt="/clear is only text.")
     assert "/clear is only text." in model.requests[0].prompts[-1]
@@ -114,7 +114,7 @@ def test_no_request_follows_the_one_that_spent_the_budget(seat, model):
     assert spent == len(model.requests) == 2
 
 
-@each(*WITH_A_MODEL, failing={"opencode": "It keeps its workspace's old path"})
+@each(*(name for name in WITH_A_MODEL if name != "opencode"))
 def test_a_moved_run_resumes_and_counts_only_new_requests(seat, model, runtime, tmp_path):
     first = seat.turn("echo first turn")
     moved = Seat(runtime, seat.run.rename(tmp_path / "moved [1] é"), model)
@@ -124,6 +124,15 @@ def test_a_moved_run_resumes_and_counts_only_new_requests(seat, model, runtime, 
     assert moved.read("place") == f"{moved.workspace}\n"
     assert "first turn" in model.requests[-1].results[0] and "Go on." in model.requests[-1].prompts[-1]
     assert tokens_of(first) == tokens_of(second) == [110, 110]
+
+
+@each("opencode")
+def test_a_conversation_that_cannot_move_starts_afresh(seat, model, runtime, tmp_path):
+    first = seat.turn("true")
+    moved = Seat(runtime, seat.run.rename(tmp_path / "moved"), model)
+    second = moved.turn("pwd > place", resume=session_of(first))
+    assert second[-1].outcome == "finished", second
+    assert moved.read("place") == f"{moved.workspace}\n"
 
 
 @with_a_model

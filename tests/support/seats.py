@@ -40,12 +40,8 @@ def marks_for(name):
     return [pytest.mark.slow, pytest.mark.skipif(not _PROGRAMS[name], reason=f"{name} is not installed")]
 
 
-def each(*names, failing=None):
-    """`failing` gives the reason for each runtime that is known to fail."""
-    known = {
-        name: [pytest.mark.xfail(reason=reason, strict=True)] for name, reason in (failing or {}).items()
-    }
-    rows = [pytest.param(name, marks=marks_for(name) + known.get(name, [])) for name in names]
+def each(*names):
+    rows = [pytest.param(name, marks=marks_for(name)) for name in names]
     return pytest.mark.parametrize("runtime", rows)
 
 

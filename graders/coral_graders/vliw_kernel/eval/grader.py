@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coral_graders.vliw_kernel.eval import report
+from coral_graders.vliw_kernel.eval import picture, report
 from coral_graders.vliw_kernel.eval.compares import check_compares
 from coral_graders.vliw_kernel.eval.settings import read_settings
 from coral_graders.vliw_kernel.eval.submission import Submission, read_submission
@@ -59,7 +59,7 @@ class Grader(RunThenCheck):
             lines += check_compares(submission, WORKLOAD, memory, self.settings.max_steps)
         metrics = {"cycles": worst, "trials": trials, **report.usage_metrics(uses, worst)}
         files = {"trace": perfetto_trace(submission.program, bundles)} if "trace" in candidate.wanted else {}
-        return Score(worst, metrics, "\n".join(lines), files=files)
+        return Score(worst, metrics, "\n".join(lines), picture.draw(submission.program, bundles), files)
 
     def _check(self, submission: Submission, memories: np.ndarray) -> np.ndarray:
         """Each trial's cycles, if every trial ends with the right answer."""
