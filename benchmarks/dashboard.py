@@ -20,7 +20,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import psutil
-from playwright.sync_api import Browser, sync_playwright
+from playwright.sync_api import Page, sync_playwright
 
 from coral_plugin.config.settings import Settings
 from coral_plugin.core.records import Agent, Attempt, File, Usage
@@ -39,7 +39,7 @@ OFFLINE = (
     "--disable-sync",
     "--disable-quic",
 )
-VIEWS = ("overview", "board", "lineage", "attempts", "attempt/best")
+VIEWS = ("overview", "board", "lineage", "attempt/best")
 AGENTS, DIRECTIONS, ROUNDS = 8, 12, 3
 PROGRAM = "".join(f"def step_{line}(x):\n    return x * {line} + 1\n\n\n" for line in range(25))
 VISUALIZER = """
@@ -115,27 +115,31 @@ def cpu_of_children() -> dict[int, float]:
     return used
 
 
-def opening(browser: Browser, url: str) -> tuple[float, float]:
+def opening(page: Page, url: str) -> tuple[float, float]:
     """Seconds from asking to the first painted frame with the view in it: by the clock, and of all CPUs."""
-    with browser.new_page() as page:
-        before, began = cpu_of_children(), time.perf_counter()
-        page.goto(url)
-        page.wait_for_selector("main[aria-busy=false] .card:not([hidden])")
-        page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
-        seconds = time.perf_counter() - began
-        return seconds, sum(used - before.get(pid, 0) for pid, used in cpu_of_children().items())
+    before, began = cpu_of_children(), time.perf_counter()
+    page.goto(url)
+    page.wait_for_selector("main[aria-busy=false] .card:not([hidden])")
+    page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+    seconds = time.perf_counter() - began
+    cpu = sum(used - before.get(pid, 0) for pid, used in cpu_of_children().items())
+    page.goto("about:blank")
+    return seconds, cpu
 
 
 def time_views(run: Path, report: Path) -> None:
     print(f"{'median of ' + str(ROUNDS):<14}{'coral ui, cold':>24}{'report':>24}")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        page = browser.new_page()
+        # Not counted: a browser goes on starting for a while after its first tab opens.
+        opening(page, report.as_uri())
         for view in VIEWS:
             live, saved = [], []
             for _ in range(ROUNDS):
                 with served(run) as url:
-                    live.append(opening(browser, f"{url}#/{view}"))
-                saved.append(opening(browser, f"{report.as_uri()}#/{view}"))
+                    live.append(opening(page, f"{url}#/{view}"))
+                saved.append(opening(page, f"{report.as_uri()}#/{view}"))
             cells = (
                 "{:.2f} s, {:.2f} s CPU".format(*map(statistics.median, zip(*times, strict=True)))
                 for times in (live, saved)

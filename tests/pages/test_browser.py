@@ -31,6 +31,7 @@ def test_every_view_of_a_finished_run(visit, url):
     visit.open(url)
     expect(visit.main.locator(".tile .value").first).to_have_text("3")
     assert visit.column("Agents", "Evaluations") == ["2", "2"]
+    assert visit.column("Agents", "Own best") == ["1", "3"]
     visit.tour()
     visit.tab("Board")
     expect(visit.main).to_contain_text("--strategy board")

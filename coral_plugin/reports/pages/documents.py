@@ -28,31 +28,12 @@ _STATUS = (
     *("cost_usd", "known_cost_usd", "tokens", "elapsed", "started", "protection"),
 )
 _AGENT = (
-    "name",
-    "runtime",
-    "model",
-    "role",
-    "state",
-    "best",
-    "evaluations",
-    "restarts",
-    "error",
-    "cost_usd",
-    "tokens",
+    *("name", "runtime", "model", "role", "state"),
+    *("evaluations", "restarts", "error", "cost_usd", "tokens"),
 )
 _COLUMNS = (
-    "seq",
-    "agent",
-    "title",
-    "parent",
-    "sources",
-    "status",
-    "score",
-    "place",
-    "seconds",
-    "dollars",
-    "direction",
-    "role",
+    *("seq", "agent", "title", "parent", "sources", "status", "score"),
+    *("place", "seconds", "dollars", "direction", "role"),
 )
 _CARD = ("seq", "id", "agent", "title", "status", "score", "feedback", "seconds", "cost_usd", "tokens")
 _EXTRA = ("direction", "method", "credit", "insight", "role", "score_error", "label", "cached")
@@ -72,6 +53,10 @@ class RunDocuments:
         summary["best"] = best and {name: best.get(name) for name in ("seq", "score", "score_error", "agent")}
         summary["audit"] = best and self._audit(best["seq"])
         summary["agents"] = [{name: agent[name] for name in _AGENT} for agent in status["agents"]]
+        for agent in summary["agents"]:
+            # The status gives the score that it must beat, which may be its first parent's.
+            own = run.record.best(agent["name"])
+            agent["best"] = own and own.score
         return self._censor.document(summary | {"references": run.task.references})
 
     def task(self) -> Document:

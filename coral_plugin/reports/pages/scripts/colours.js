@@ -9,7 +9,7 @@ const GOLDEN_ANGLE = 137.508;
 export const NEUTRAL = "#8b939e";
 
 export function colourAt(index) {
-  return PALETTE[index] ?? `hsl(${Math.round(index * GOLDEN_ANGLE) % 360}, 45%, 58%)`;
+  return PALETTE[index] ?? `hsl(${Math.round(index * GOLDEN_ANGLE) % 360}, 50%, ${index % 2 ? 72 : 38}%)`;
 }
 
 // A Map from each distinct name to its colour, in the order given.

@@ -31,11 +31,11 @@ export function add(root, ...children) {
 }
 
 // The box inside the axes. `y(range)` makes the vertical scale, whose labels decide the left margin.
-export function frameOf(root, width, height, { keys = [], y, right = 16, below = 0, ...rest }) {
+export function frameOf(root, width, height, { keys = [], y, right = 26, below = 0, ...rest }) {
   const { ticks } = y([1, 0]);
   const yFormat = rest.yFormat ?? alike(ticks, 13);
   const left = 34 + Math.max(22, ...ticks.map((tick) => widthOf(yFormat(tick))));
-  const key = legend(keys, left, width);
+  const key = legend(keys, left, width - right + 12);
   root.append(key.node);
   const box = {
     width,

@@ -68,7 +68,7 @@ export function endLabels(labels, frame) {
   const sorted = [...labels].sort((a, b) => a.y - b.y);
   const rows = spread(
     sorted.map((label) => label.y),
-    Math.max(14, frame.top - 16),
+    14,
     frame.bottom,
   );
   const [edge, x] = [frame.right, frame.right + 22];

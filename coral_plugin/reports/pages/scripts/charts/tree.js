@@ -47,24 +47,25 @@ function arrow(from, to, gap) {
   };
 }
 
+function joined(points, attempts) {
+  return attempts
+    .filter((attempt) => points.has(attempt.parent))
+    .map((attempt) => edge(points.get(attempt.parent), points.get(attempt.seq)))
+    .join("");
+}
+
 function edges(points, history, radius) {
-  const joined = (attempts) =>
-    attempts
-      .filter((attempt) => points.has(attempt.parent))
-      .map((attempt) => edge(points.get(attempt.parent), points.get(attempt.seq)))
-      .join("");
   const arrows = history.attempts.flatMap((attempt) =>
     attempt.sources.map((seq) => arrow(points.get(seq), points.get(attempt.seq), radius + 2)),
   );
   return [
-    svg("path.descent", { d: joined(history.attempts) }),
+    svg("path.descent", { d: joined(points, history.attempts) }),
     svg(
       "g",
       { opacity: arrows.length > 60 ? 0.35 : 1 },
       svg("path.inspired", { d: arrows.map(({ arc }) => arc).join("") }),
       radius > 3 && svg("path.arrowhead", { d: arrows.map(({ head }) => head).join("") }),
     ),
-    svg("path.winning", { d: joined(history.line) }),
   ];
 }
 
@@ -107,6 +108,7 @@ export function treeChart(history, by, zoom) {
     });
     const points = new Map(nodes.map((node) => [node.attempt.seq, pointOf(node)]));
     const [all, { best }] = [[...points.values()], history];
+    const winning = svg("path.winning", { d: joined(points, history.line) });
     add(
       root,
       key.node,
@@ -120,6 +122,8 @@ export function treeChart(history, by, zoom) {
         "Generations from the seed",
       ),
       edges(points, history, radius),
+      winning,
+      best && flag(points.get(best.seq), `Best: #${best.seq}, ${score(best.score)}`, width, key.height),
       dots(
         all.filter((point) => !point.isParent),
         radius,
@@ -130,8 +134,9 @@ export function treeChart(history, by, zoom) {
         large,
         large > radius ? "records" : "nodes",
       ),
-      best && flag(points.get(best.seq), `Best: #${best.seq}, ${score(best.score)}`, width, key.height),
     );
+    // Where generations touch, their marks would bury it.
+    if (x(1) - x(0) < 3 * large) root.append(winning);
     pointAtAttempts(root, all);
   });
   drawing.style.width = `${100 * zoom}%`;

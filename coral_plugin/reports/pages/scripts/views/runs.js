@@ -16,11 +16,7 @@ function listing(rows) {
     );
   const known = (cell) => (run) => run.state !== "unreadable" && cell(run);
   const columns = [
-    [
-      "Run",
-      (run) => (run.state === "unreadable" ? [run.key, html("p.note", run.reason)] : runLink(run.key)),
-      "wide",
-    ],
+    ["Run", (run) => (run.state === "unreadable" ? [run.key, html("p.note", run.reason)] : runLink(run.key))],
     ["Task", (run) => run.task],
     ["Strategy", (run) => run.strategy],
     ["State", (run) => badge(run.state)],

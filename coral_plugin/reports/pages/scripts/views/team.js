@@ -1,7 +1,7 @@
 // The table of agents, with each one's state and spend.
 import { agentColour } from "../colours.js";
 import { html } from "../dom.js";
-import { count, dollars, score } from "../format.js";
+import { count, dollars, plural, score } from "../format.js";
 import { link } from "../route.js";
 import { badge, named, table } from "../widgets.js";
 
@@ -16,12 +16,12 @@ export function team(agents, selected) {
     );
   const listing = table(
     [
-      ["Agent", name],
+      [plural(agents.length, "agent"), name],
       any((agent) => agent.role !== "agent") && ["Role", (agent) => agent.role],
       ["Runtime", (agent) => [agent.runtime, agent.model].filter(Boolean).join(" · ")],
       ["State", (agent) => [badge(agent.state), agent.error && html("p.note", agent.error)]],
       ["Evaluations", (agent) => count(agent.evaluations), "number"],
-      ["Best", (agent) => score(agent.evaluations ? agent.best : null), "number"],
+      ["Own best", (agent) => score(agent.best), "number"],
       any((agent) => agent.restarts) && ["Restarts", (agent) => count(agent.restarts), "number"],
       ["Tokens", (agent) => count(agent.tokens), "number"],
       ["Spend", (agent) => dollars(agent.cost_usd), "number"],
