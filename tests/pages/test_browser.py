@@ -93,6 +93,20 @@ def test_a_point_opens_its_attempt_and_a_chart_saves(visit, url):
     expect(visit.main.locator(".headline h2")).to_have_text("#3 borrowed")
 
 
+def test_a_chart_is_drawn_though_another_part_of_its_view_is_slow(visit, finished):
+    with served(finished.folder) as url:
+        visit.open(url, "#/agents")
+        held = []
+        visit.page.route("**/data/task?*", lambda route: held.append(route), times=1)
+        with visit.page.expect_request_finished(lambda request: "/data/attempts" in request.url):
+            visit.page.get_by_role("link", name="Overview").click()
+        for _ in range(5):
+            visit.let_paint()
+        held[0].continue_()
+        expect(visit.main.locator(".chart")).to_contain_text("Best so far", timeout=20_000)
+        visit.leave()
+
+
 def test_light_and_dark(visit, url):
     visit.page.emulate_media(color_scheme="dark")
     visit.open(url)

@@ -1,6 +1,7 @@
 """Serves a run as `coral ui` does, and looks at it in a browser."""
 
 import contextlib
+import re
 import subprocess
 
 from coral_plugin.reports.pages.server import create_app
@@ -81,6 +82,9 @@ class Visit:
 
     def _drawn(self, selector):
         self.page.wait_for_selector(selector)
+        self.let_paint()
+
+    def let_paint(self):
         self.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
     def column(self, card, heading):
@@ -97,6 +101,7 @@ class Visit:
                     self.press(label)
                     self.arrive(name.lower())
                 markup = self.main.inner_html()
-                assert self.main.locator(".card, .empty").count() > 0
+                assert 'class="card' in markup or 'class="empty' in markup
+                assert not re.search(r'class="chart"[^>]*></div>', markup)
                 assert [word for word in ("NaN", "undefined", "Infinity", "[object") if word in markup] == []
                 assert self.main.locator("script, img:not(.picture)").count() == 0

@@ -10,7 +10,7 @@ export function chart(label, height, draw) {
   const holder = html("div.chart", { style: { height: `${height}px` } });
   const observer = new ResizeObserver(() => {
     const width = holder.clientWidth;
-    if (!holder.isConnected) return observer.disconnect();
+    // It has no width until the rest of its view has loaded and it is put on the page.
     if (!width) return;
     const root = svg("svg", {
       width,
