@@ -7,7 +7,7 @@ from coral_kernels.vliw.program import Program
 from coral_plugin.grader import Picture
 
 COLUMNS = 100
-LEFT, WIDTH, ROW, BAR = 10, 400, 64, 38
+LEFT, WIDTH, ROW, BAR, RULE = 10, 400, 64, 38, 1.25
 
 
 def draw(program: Program, bundles: np.ndarray) -> Picture | None:
@@ -21,8 +21,8 @@ def draw(program: Program, bundles: np.ndarray) -> Picture | None:
         filled = np.bincount(owners[engines == number], minlength=len(program.sizes))[bundles] / limit
         shares = np.add.reduceat(filled, starts[:-1]) / np.diff(starts)
         floor = ROW * (number + 1)
-        shapes.append(("text", LEFT, floor - BAR - 5, 13, f"{engine}: {filled.mean():.0%} of slots used"))
-        shapes += [("rect", LEFT, y, WIDTH, 0.5, number) for y in (floor - BAR, floor)]
+        shapes.append(("text", LEFT, floor - BAR - 6, 13, f"{engine}: {filled.mean():.0%} of slots used"))
+        shapes += [("rect", LEFT, y, WIDTH, RULE, number) for y in (floor - BAR - RULE, floor)]
         shapes += [
             ("rect", LEFT + step * column, floor - BAR * share, step, BAR * share, number)
             for column, share in enumerate(shares.tolist())
