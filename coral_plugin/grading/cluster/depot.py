@@ -85,7 +85,8 @@ class _Depot(distributed.WorkerPlugin):
 
     async def drop(self, run: str) -> None:
         if stock := self.stocks.pop(run, None):
-            await asyncio.to_thread(stock.close)
+            # Nobody else knows of it now, so this must happen even if the worker closes first.
+            await asyncio.shield(asyncio.get_running_loop().run_in_executor(None, stock.close))
 
     async def teardown(self, worker: distributed.Worker) -> None:
         self._sweeping.cancel()

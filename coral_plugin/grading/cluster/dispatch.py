@@ -21,7 +21,7 @@ from coral_plugin.grading.cluster.station import Order, Station
 MOST_WORKERS_LOST = 5
 GRACE_SECONDS = 5.0
 """How long a new run waits for a usable worker when there are only others, since workers start unevenly."""
-_LOOK_SECONDS = 0.5
+_LOOK_SECONDS = 1.0
 _RELEASE_SECONDS = 5.0
 
 
