@@ -9,14 +9,11 @@ import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from coral_plugin.sandbox import linux
 from coral_plugin.sandbox.confine import MEGABYTE, confine
 from coral_plugin.sandbox.policy import Policy
-
-if TYPE_CHECKING:
-    import psutil
+from coral_plugin.sandbox.process_tree import descendants, use_more_than
 
 SETUP_FAILED = 125
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -141,33 +138,11 @@ def _stop(child: int, grace: float) -> int:
     return -signal.SIGKILL
 
 
-def _descendants() -> "list[psutil.Process]":
-    import psutil
-
-    return psutil.Process().children(recursive=True)
-
-
 def _limit_passed(policy: Policy) -> str | None:
-    if not policy.processes and not policy.memory_mb:
-        return None
-    tree = _descendants()
+    tree = descendants() if policy.processes or policy.memory_mb else []
     if policy.processes and len(tree) > policy.processes:
         return "processes"
-    # Resident size is cheap to read but counts shared pages once for each process, so confirm it.
-    cap = (policy.memory_mb or 0) * MEGABYTE
-    if cap and _memory(tree, exact=False) > cap and _memory(tree, exact=linux.AVAILABLE) > cap:
-        return "memory"
-    return None
-
-
-def _memory(tree: "list[psutil.Process]", *, exact: bool) -> int:
-    import psutil
-
-    total = 0
-    for process in tree:
-        with contextlib.suppress(psutil.Error):
-            total += process.memory_full_info().pss if exact else process.memory_info().rss
-    return total
+    return "memory" if policy.memory_mb and use_more_than(tree, policy.memory_mb * MEGABYTE) else None
 
 
 def end_descendants() -> None:
@@ -178,7 +153,7 @@ def end_descendants() -> None:
                 pass
         except ChildProcessError:
             return
-        for process in _descendants():
+        for pid in descendants():
             with contextlib.suppress(ProcessLookupError):
-                os.kill(process.pid, signal.SIGKILL)
+                os.kill(pid, signal.SIGKILL)
         time.sleep(0.002)

@@ -26,7 +26,7 @@ def wrapped(argv: Sequence[str], policy: Policy) -> list[str]:
 def main() -> int:
     policy, argv = Policy.from_json(json.loads(sys.argv[1])), sys.argv[2:]
     can_mount()
-    ending = keep(lambda: become(argv), policy, handed_over=[0], grace=STOP_GRACE_SECONDS, check_every=0.5)
+    ending = keep(lambda: become(argv), policy, handed_over=[0], grace=STOP_GRACE_SECONDS, check_every=1.0)
     if ending.limit:
         print(limit_message(ending.limit, policy), file=sys.stderr)
     return ending.status if ending.status >= 0 else 128 - ending.status
