@@ -13,6 +13,8 @@ export function plural(number, noun) {
 export function score(value, digits = 7) {
   if (value === null || value === undefined) return UNKNOWN;
   const size = Math.abs(value);
+  // The difference of two scores can overflow.
+  if (size === Infinity) return value.toLocaleString("en-US");
   if (size && (size < 1e-4 || size >= 1e12)) return Number(value.toPrecision(digits)).toExponential();
   const whole = Math.ceil(Math.log10(size + 1));
   return (value || 0).toLocaleString("en-US", { maximumSignificantDigits: Math.max(digits, whole) });

@@ -48,8 +48,9 @@ async function open() {
 }
 
 async function refresh() {
-  // An empty folder becomes a run when one starts in it.
-  if (showing?.kind === (await load("outline")).kind) await showing.screen.refresh();
+  // An empty folder becomes a run when one starts in it. The reader may change views while this is asked.
+  const { kind } = await load("outline");
+  if (showing?.kind === kind) await showing.screen.refresh();
   else if (showing || !document.querySelector("#offline").hidden) await open();
 }
 
