@@ -48,9 +48,7 @@ def _code_digest() -> str:
 def objection(brief: Brief, ours: Installation, theirs: Installation) -> str | None:
     """Why this worker must not be used."""
     if theirs["version"] != ours["version"]:
-        return (
-            f"it runs {theirs['version']}, and this machine runs {ours['version']}. Install the same on both"
-        )
+        return f"it runs {theirs['version']}, and this machine runs {ours['version']}. Install the same, and restart it"
     if brief.must_confine and theirs["landlock"] < landlock.SIGNALS_ABI:
         return (
             f"`sandbox: require` is set, and it has Landlock level {theirs['landlock']}, not "
