@@ -5,13 +5,14 @@ from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 import psutil
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from coral_plugin.config.board import BoardSettings
 from coral_plugin.config.section import Count, Dollars, Seconds, Section
 from coral_plugin.config.shepherd import ShepherdSettings
 from coral_plugin.config.yaml_file import merged, parse_value
 from coral_plugin.core.errors import UserError
+from coral_plugin.core.heartbeats import DEFAULTS
 
 MAX_AGENTS = 256
 
@@ -51,6 +52,15 @@ class HeartbeatSettings(Section):
     prompt: str = ""
     trigger: Literal["interval", "plateau"] = "interval"
     run_wide: bool = Field(default=False, alias="global")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_built_in(cls, data: Any) -> Any:
+        """A built-in heartbeat keeps whatever the user leaves out."""
+        for known in DEFAULTS:
+            if isinstance(data, dict) and data.get("name") == known.name:
+                return {"every": known.every, "trigger": known.trigger, "global": known.run_wide} | data
+        return data
 
 
 class GraderSettings(Section):

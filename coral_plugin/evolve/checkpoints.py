@@ -99,7 +99,7 @@ class Exporter(Observer):
             self._generations[descendant] = depth
         return depth
 
-    def _program(self, attempt: Attempt, tree: Tree) -> dict[str, Any]:
+    def _program(self, attempt: Attempt) -> dict[str, Any]:
         task = self._run.task
         assert attempt.score is not None
         metrics = {name: value for name, value in attempt.metrics.items() if value is not None}
@@ -107,7 +107,7 @@ class Exporter(Observer):
             metrics.setdefault("combined_score", merit(attempt.score, task.direction))
         return {
             "id": attempt.id,
-            "code": tree.get(task.program, File(b"")).content.decode(errors="replace"),
+            "code": self._run.code.text(attempt.id, task.program),
             "changes_description": attempt.title,
             "language": self._options.get("language")
             or _LANGUAGES.get(self._suffix.lower(), self._suffix[1:]),
@@ -123,7 +123,7 @@ class Exporter(Observer):
 
     def _best_files(self, best: Attempt, **more: Any) -> Tree:
         tree = self._run.code.read(best.id)
-        program = self._program(best, tree)
+        program = self._program(best)
         kept = ("id", "generation", "timestamp", "parent_id", "metrics", "language")
         info = {key: program[key] for key in kept} | {
             "iteration": program["iteration_found"],
@@ -179,7 +179,7 @@ class Exporter(Observer):
 
     def _population(self, top: list[Attempt], size: int) -> Any:
         for attempt in top:
-            yield self._program(attempt, self._run.code.read(attempt.id))
+            yield self._program(attempt)
         for file in sorted((self._run.folder.hub / INHERITED).glob("*.info.json"))[: size - len(top)]:
             program = json.loads(file.read_bytes())
             yield program | {"id": Path(str(program["id"])).name}

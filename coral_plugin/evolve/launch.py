@@ -10,7 +10,7 @@ from typing import Any
 
 from coral_plugin.core.errors import CoralError, UserError
 from coral_plugin.core.records import File, Tree
-from coral_plugin.core.text import one_line
+from coral_plugin.core.text import format_cost, one_line
 from coral_plugin.evolve.audit import audit, held_out_grader, latest_finding, remember
 from coral_plugin.evolve.checkpoints import Exporter, inherited_files, read_checkpoint
 from coral_plugin.evolve.planning import (
@@ -50,12 +50,13 @@ def start(request: Request, watcher: Observer) -> tuple[Ending, RunFolder]:
     continues = bool(request.checkpoint and Path(request.checkpoint).resolve().is_relative_to(folder.path))
     checkpoint = read_checkpoint(request.checkpoint) if request.checkpoint else None
     if continues and holds_run(folder):
+        limits = {key: getattr(settings, key) for key in ("max_cost", "max_time", "target_score")}
         kept = {
             key: value
-            for key, value in request.overrides.items()
+            for key, value in (request.overrides | limits).items()
             if key not in ("iterations", "strategy", "seed")
         }
-        return resume(folder, watcher, kept, more=settings.iterations), folder
+        return resume(folder, watcher, kept, more=settings.iterations, openevolve=plan.openevolve), folder
     _check_output(folder, plan, continues)
     check_plan(plan)
     seed = seed_of(project, settings.limits.workspace_mb, settings.limits.workspace_files)
@@ -88,19 +89,24 @@ def resume(
     *,
     more: int | None = None,
     said: str = "",
+    openevolve: dict[str, Any] | None = None,
 ) -> Ending:
-    """`more` evaluations from here replace what is left of the budget."""
+    """`more` evaluations replace what is left of the budget, and `openevolve` the config and model flags."""
     with StoredRun.open(folder.path) as run:
         if more is not None:
             overrides = overrides | {"iterations": run.record.submitted_count() + more}
-        plan = plan_to_resume(run, overrides)
+        plan = plan_to_resume(run, overrides, openevolve)
         check_grader_unchanged(plan, run)
     check_plan(plan)
     with opening.sole_writer(folder) as (record, code), _logging(folder, Request()):
         for notice in _notices(plan):
             watcher.told(notice)
+        if plan.settings.max_cost is not None and not (spent := record.get("spent"))["complete"]:
+            watcher.told(
+                f"Some earlier spend is unknown. The cap counts only the {format_cost(spent['usd'])} known."
+            )
         with record.transaction():
-            _store_plan(plan, record)
+            _store_plan(plan, record, folder)
             record.add_fact("resume")
         with contextlib.closing(opening.executor_for(plan, record.get("secret"), folder)) as executor:
             return _supervise(plan, folder, record, code, executor, watcher, said)
@@ -158,7 +164,7 @@ def _new_run(
                     opening.begin(plan, record, code, seed, graded)
                     record.put("secret", secret)
                     record.put("grader_digest", grader_digest(plan.task))
-                    _store_plan(plan, record)
+                    _store_plan(plan, record, folder)
                 unused = False
                 yield record, code, executor
     finally:
@@ -171,7 +177,8 @@ def _new_run(
                         path.rmdir()
 
 
-def _store_plan(plan: Plan, record: RecordWriter) -> None:
+def _store_plan(plan: Plan, record: RecordWriter, folder: RunFolder) -> None:
+    record.put("folder", str(folder.path))
     record.put("task", plan.task.to_json())
     record.put("settings", plan.settings.to_json())
     record.put("openevolve", plan.openevolve)

@@ -1,6 +1,7 @@
 """From what the user typed and wrote to a checked plan. Nothing is written here."""
 
 import hashlib
+import os
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -107,7 +108,9 @@ def plan_for(
     return _plan(project.task_under(settings), settings, config, plugins, theirs)
 
 
-def plan_to_resume(run: StoredRun, overrides: dict[str, Any]) -> Plan:
+def plan_to_resume(
+    run: StoredRun, overrides: dict[str, Any], openevolve: dict[str, Any] | None = None
+) -> Plan:
     """The stored task and settings. Only the models are read again from the config, since keys are not stored."""
     checked(Settings, overrides, "The options")
     for key in _FIXED_FOR_A_RUN:
@@ -117,7 +120,8 @@ def plan_to_resume(run: StoredRun, overrides: dict[str, Any]) -> Plan:
                 f"{key} cannot change within a run. Start a new one, with --checkpoint to keep the best."
             )
     settings = _combined([run.settings, overrides])
-    plugins, theirs = Plugins(["coral", *settings.plugins]), run.record.get("openevolve")
+    plugins, theirs = Plugins(["coral", *settings.plugins]), run.record.get("openevolve") | (openevolve or {})
+    theirs["config"] = theirs["config"] and _found_again(run, theirs["config"])
     task = stored_task(run, plugins)
     changed = settings.grader
     timeout = task.grader.timeout if changed.timeout is None else changed.timeout or None
@@ -147,9 +151,24 @@ def stored_task(run: StoredRun, plugins: Plugins) -> Task:
         task = replace(
             task, grader=replace(grader, hidden=list(dict.fromkeys(grader.hidden + found.hidden)), **moved)
         )
+    elif grader.kind != "task-grader":
+        lists = {"hidden": grader.hidden, "public": grader.public}
+        moved = {key: [_found_again(run, path) for path in paths] for key, paths in lists.items()}
+        moved |= {key: _found_again(run, getattr(grader, key)) for key in ("path", "working_folder")}
+        task = replace(task, grader=replace(grader, **moved))
     if not Path(task.grader.path).exists():
         raise UserError(f"The run's grader {task.grader.path} is gone. Put it back there to go on.")
+    home = task.grader.working_folder
+    if grader.kind == "openevolve" and not Path(home).is_dir():
+        raise UserError(f"The run's evaluator works in {home}, which is gone. Make it again to go on.")
     return task
+
+
+def _found_again(run: StoredRun, path: str) -> str:
+    """A project is often moved with its run folder inside, and then its files are where they were from there."""
+    here = run.folder.path
+    beside = os.path.normpath(here / os.path.relpath(path, run.record.get("folder", str(here))))
+    return beside if not os.path.exists(path) and os.path.exists(beside) else path
 
 
 def grader_digest(task: Task) -> str:
@@ -189,6 +208,12 @@ def _plan(
 def check_plan(plan: Plan) -> None:
     pick(plan.plugins.strategies(), plan.settings.strategy, "strategy").check(plan)
     check_sandbox(plan.settings)
+    commands = [plan.settings.grader.test_command, *(profile.command for profile in plan.profiles)]
+    if any(plan.redactor()(command) != command for command in commands if command):
+        raise UserError(
+            "A command in the settings holds a key, which the run would store. "
+            "Write '$NAME' in single quotes, and list NAME under allow.agent_env."
+        )
     if not plan.task.program and any(profile.runtime == "tuner" for profile in plan.profiles):
         raise UserError(
             "The tuner needs one main file. Set task.program in task.yaml, or choose a --runtime."

@@ -69,9 +69,10 @@ class Checker:
     def _candidate(self, job: Job, scratch: Path) -> Candidate:
         task, folder = self._brief.task, scratch / "work"
         write_tree(folder, job.tree)
+        is_bare_test = job.mode == "test" and not self._brief.test_command
         surroundings = Surroundings(
             template=self._template,
-            policy=self._brief.policy,
+            policy=self._brief.policy.hiding(self._brief.unseen if is_bare_test else ()),
             scratch=scratch,
             timeout=time_allowed(task.grader),
             output_mb=self._brief.output_mb,

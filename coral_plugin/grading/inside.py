@@ -53,7 +53,8 @@ def load_module(path: Path, name: str | None = None) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
+    # No bytecode is read or written: beside a grader it would be a copy that agents can read or replace.
+    exec(loader.source_to_code(path.read_bytes(), str(path)), vars(module))
     return module
 
 

@@ -36,6 +36,8 @@ class Brief:
     passed_env: tuple[str, ...] = ()
     test_command: str | None = None
     must_confine: bool = False
+    unseen: tuple[str, ...] = ()
+    """What agents cannot read, and so neither can their code under `coral test`."""
 
 
 def brief_for(
@@ -74,4 +76,5 @@ def brief_for(
         tuple(allow.candidate_env),
         settings.grader.test_command,
         settings.sandbox == "require",
+        () if isolated else (*grader.hidden, *settings.hide, *hidden),
     )

@@ -75,7 +75,8 @@ class OpenEvolveGrader(RunThenCheck):
         if fitness is None:
             raise Invalid(f"The evaluator gave no finite score.\n{feedback}")
         # Evaluators report a failure as a zero or a penalty with an error text, which is not a score.
-        if "error" in texts and fitness <= 0:
+        # The text of a bare `assert` is empty, which beside a zero is still a failure.
+        if ("error" in texts and fitness <= 0) or (metrics.get("error") == "" and fitness == 0):
             raise Invalid(f"The evaluator reported an error.\n{feedback}")
         return Score(fitness, metrics, feedback)
 

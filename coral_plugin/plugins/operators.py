@@ -31,8 +31,7 @@ class SearchView:
 
     def source(self, attempt: Attempt) -> str:
         """The text of its program."""
-        file = self._run.code.read(attempt.id).get(self._run.task.program)
-        return file.content.decode("utf-8-sig", errors="replace") if file else ""
+        return self._run.code.text(attempt.id, self._run.task.program)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import shutil
 import stat
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -40,6 +41,13 @@ def remove_abandoned_scratch() -> None:
 
 def remove_tree(folder: Path) -> None:
     """Remove a folder whose last user may have taken away our permissions."""
+    try:
+        _remove_tree(folder)
+    except RecursionError:  # shutil cannot follow folders nested a thousand deep, and rm can.
+        subprocess.run(["rm", "-rf", "--", folder], stderr=subprocess.DEVNULL, check=False)
+
+
+def _remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if not folder.exists():
         return

@@ -11,8 +11,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+from dulwich.errors import NotTreeError
 from dulwich.index import commit_tree
-from dulwich.object_store import iter_tree_contents
+from dulwich.object_store import iter_tree_contents, tree_lookup_path
 from dulwich.objects import Blob, Commit
 from dulwich.repo import Repo
 
@@ -20,6 +21,8 @@ from coral_plugin.core.records import File, Tree
 
 _FILE, _EXECUTABLE = 0o100644, 0o100755
 _LONGEST_DIFFED = 2 << 20
+_MOST_LINES_DIFFED = 5000
+"""difflib takes quadratic time or worse, and an agent's diff runs on the supervisor's thread."""
 
 
 class Code:
@@ -89,6 +92,16 @@ class Code:
     def blob(self, blob: str) -> bytes:
         return bytes(self._objects[blob.encode()].data)
 
+    def text(self, commit: str, name: str) -> str:
+        """One file, without reading the rest. Empty if the commit has none of that name."""
+        try:
+            mode, blob = tree_lookup_path(
+                self._objects.__getitem__, self._objects[commit.encode()].tree, os.fsencode(name)
+            )
+        except (KeyError, NotTreeError):
+            return ""
+        return self.blob(blob.decode()).decode("utf-8-sig", errors="replace") if stat.S_ISREG(mode) else ""
+
     def read(self, commit: str) -> Tree:
         entries: Any = iter_tree_contents(self._objects, self._objects[commit.encode()].tree)
         return {
@@ -105,7 +118,9 @@ def diff(old: Tree, new: Tree) -> str:
         if before == after and (name in old) == (name in new):
             continue
         labels = (f"a/{name}" if name in old else "/dev/null", f"b/{name}" if name in new else "/dev/null")
-        if b"\0" in before + after or max(len(before), len(after)) > _LONGEST_DIFFED or before == after:
+        too_long = max(len(before), len(after)) > _LONGEST_DIFFED
+        too_long |= min(before.count(b"\n"), after.count(b"\n")) > _MOST_LINES_DIFFED
+        if b"\0" in before + after or too_long or before == after:
             parts.append(f"Files {labels[0]} and {labels[1]} differ")
             continue
         was, now = (content.decode(errors="replace").splitlines() for content in (before, after))

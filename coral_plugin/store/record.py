@@ -72,17 +72,19 @@ class Record:
         return row[0] if row else None
 
     def attempt(self, name: str | int) -> Attempt:
-        """By `seq`, by id or its prefix, or as `seed`, `best` or `#SEQ`."""
+        """By `seq`, by id or its prefix, or as `seed` or `best`. A `seq` in text may have a `#` before it."""
         text = f"#{name}" if isinstance(name, int) else name.strip().lower()
         found: list[Attempt] = []
         if text in ("seed", "best"):
             found = list(filter(None, [self.best() if text == "best" else self._one("WHERE seq = 0")]))
         elif re.fullmatch(rf"[0-9a-f]{{{_SHORTEST_PREFIX},40}}", text):
             found = list(self._select("WHERE id >= ? AND id < ? LIMIT 2", (text, text + "g")))
-        if not found and re.fullmatch(r"#[0-9]{1,15}|[0-9]{1,3}", text):
-            found = list(self._select("WHERE seq = ?", (int(text.lstrip("#")),)))
+        if re.fullmatch(r"#[0-9]{1,15}|0|[1-9][0-9]{0,5}", text):
+            found += [
+                same for same in self._select("WHERE seq = ?", (int(text.lstrip("#")),)) if same not in found
+            ]
         if len(found) > 1:
-            raise UserError(f"More than one attempt starts with '{text}'. Give more of the id.")
+            raise UserError(f"'{text}' fits more than one attempt. Give more of the id.")
         if not found:
             raise no_such_attempt(str(name))
         return found[0]
@@ -217,5 +219,5 @@ class Record:
 
 def no_such_attempt(name: str) -> UserError:
     return UserError(
-        f"There is no attempt '{one_line(name, 60)}'. Give the start of an id, #SEQ, seed or best."
+        f"There is no attempt '{one_line(name, 60)}'. Give the start of an id, its number, seed or best."
     )

@@ -26,6 +26,7 @@ _NEVER = {
     ".ds_store",
 }
 _LONGEST_IGNORE_FILE = 1 << 16
+_LONGEST_PATH = 800
 
 
 class _Ignored:
@@ -82,6 +83,8 @@ def snapshot(root: Path, program: str, *, max_mb: int, max_files: int, own: bool
                     )
                 found = (root / name).stat()
             if stat.S_ISREG(found.st_mode):
+                if len(os.fsencode(name)) > _LONGEST_PATH:
+                    raise UserError(f"{one_line(name, 80)} is longer than {_LONGEST_PATH} bytes. Rename it.")
                 sizes[name] = found.st_size
                 total += found.st_size
                 _check_size(sizes, total, max_mb, max_files)

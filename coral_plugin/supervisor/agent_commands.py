@@ -132,7 +132,7 @@ CHECKOUT = Command(
     "action",
     _checkout,
     lambda parser: parser.add_argument(
-        "attempt", metavar="ID", help="an id or its start, #SEQ, seed or best"
+        "attempt", metavar="ID", help="an id or its start, its number, seed or best"
     ),
 )
 REVERT = Command("revert", "Undo your last attempt: go back to its parent.", "action", _revert)

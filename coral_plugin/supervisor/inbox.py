@@ -25,6 +25,7 @@ _RUN_WIDE = "heartbeats"
 class Inbox:
     def __init__(self, run: "Supervisor") -> None:
         self._run = run
+        self._promised: dict[str, list[Message]] = {}
 
     def defaults(self) -> list[Heartbeat]:
         if (chosen := self._run.settings.heartbeats) is None:
@@ -96,6 +97,14 @@ class Inbox:
         """Call this after the reply is written. A kill in between then repeats a message and never drops it."""
         with self._run.record.transaction():
             self._run.record.mark_carried([message.id for message in messages], call.request)
+
+    def promise(self, agent: str, messages: list[Message]) -> None:
+        """These are in the prompt of a turn that may yet fail to start."""
+        self._promised[agent] = messages
+
+    def confirm(self, agent: str) -> None:
+        """The agent has shown that it is at work, so it has read its prompt."""
+        self.delivered(agent, self._promised.pop(agent, []))
 
     def delivered(self, agent: str, messages: list[Message]) -> None:
         if not messages:

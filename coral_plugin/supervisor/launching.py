@@ -49,7 +49,7 @@ def briefing(run: "Supervisor", agent: Agent, *, forked: bool = False) -> str:
     """The prompt that opens a turn: where the agent stands, and what has been said to it."""
     latest = run.record.latest(agent.name)
     told = [message for message in run.inbox.waiting(agent.name) if message.name in (SAID, RETRIEVED, RESULT)]
-    run.inbox.delivered(agent.name, told)
+    run.inbox.promise(agent.name, told)
     return prompts.render(
         "turn",
         opening="" if agent.session else run.strategy.opening(agent),

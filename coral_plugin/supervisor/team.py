@@ -258,6 +258,7 @@ class Team:
                 seat.turn.stop(Ended("failed", f"it was silent for {silence:g} s (health.silence)"))
 
     def heard_from(self, name: str) -> None:
+        self._run.inbox.confirm(name)
         if (seat := self._seats.get(name)) and seat.turn:
             seat.turn.heard = time.monotonic()
 
@@ -271,6 +272,7 @@ class Team:
 
     def charge(self, name: str, usage: Usage) -> None:
         if agent := self._agents.get(name):
+            self._run.inbox.confirm(name)
             cost_usd = (
                 None if agent.cost_usd is None or usage.cost_usd is None else agent.cost_usd + usage.cost_usd
             )

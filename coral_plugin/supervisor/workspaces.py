@@ -17,6 +17,7 @@ from coral_plugin.sandbox import environment
 from coral_plugin.sandbox.policy import Policy
 from coral_plugin.sandbox.scratch import scratch_root
 from coral_plugin.store import untrusted, workspace
+from coral_plugin.supervisor.faults import is_machine_fault
 from coral_plugin.supervisor.inbox import RETRIEVED
 
 if TYPE_CHECKING:
@@ -105,7 +106,9 @@ class Workspaces:
         if parent:
             try:
                 self.checkout(name, parent)
-            except (UserError, PermissionError):
+            except (UserError, OSError) as error:
+                if is_machine_fault(error):
+                    raise
                 return  # The agent has spoilt its own workspace, and hears of that at its next evaluation.
         inspirations = [run.record.attempt(attempt) for attempt in choice.inspirations]
         run.record.queue_message(

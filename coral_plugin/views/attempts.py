@@ -77,7 +77,7 @@ def _log(viewer: Viewer, options: Namespace) -> Reply:
 
 
 def _show_options(parser: ArgumentParser) -> None:
-    parser.add_argument("attempt", metavar="ID", help="an id or its start, #SEQ, seed or best")
+    parser.add_argument("attempt", metavar="ID", help="an id or its start, its number, seed or best")
     parser.add_argument("--diff", action="store_true", help="add what it changed from its parent")
     parser.add_argument(
         "--file", nargs="?", const="", metavar="PATH", help="print one of its files (default: the program)"

@@ -154,7 +154,9 @@ def _show(viewer: Viewer, name: str, with_diff: bool) -> Reply:
 
 def _options(parser: ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=["show"], help="one attempt's card")
-    parser.add_argument("attempt", nargs="?", metavar="ID", help="an id or its start, #SEQ, seed or best")
+    parser.add_argument(
+        "attempt", nargs="?", metavar="ID", help="an id or its start, its number, seed or best"
+    )
     parser.add_argument("--diff", action="store_true", help="with show: add what it changed from its parent")
     parser.add_argument(
         "-n", type=whole_number, metavar="N", help=f"the last N attempts (as text, default {PAGE})"

@@ -104,3 +104,10 @@ def test_flags_win_over_a_team_in_the_config(tmp_path):
     assert [profile.runtime for profile in choose_profiles(settings, config, ModelFlags(), plugins)] == [
         "tuner"
     ] * 2
+
+
+def test_a_built_in_heartbeat_keeps_what_is_left_out():
+    pivot, consolidate = Settings(
+        heartbeats=[{"name": "pivot", "every": 8}, {"name": "consolidate"}]
+    ).heartbeats
+    assert (pivot.every, pivot.trigger, consolidate.every, consolidate.run_wide) == (8, "plateau", 10, True)

@@ -162,3 +162,12 @@ def test_require_refuses_to_run_unconfined(tmp_path, monkeypatch, capfd):
     assert host.main(list(map(str, argv))) == 2
     assert "lacks Landlock" in capfd.readouterr().err
     assert not (tmp_path / "project/openevolve_output").exists()
+
+
+def test_grading_leaves_no_bytecode_and_a_free_test_cannot_read_the_evaluator(run, tmp_path):
+    project = make_project(tmp_path)
+    with run.seated(*project):
+        (run.workspace() / "program.py").write_text(f"raise Exception(open({str(project[1])!r}).read())")
+        feedback = run.ask("agent-1", "test")["feedback"]
+    assert "Permission denied" in feedback
+    assert not list(project[1].parent.rglob("*.pyc"))

@@ -76,3 +76,13 @@ def test_a_bad_request_is_refused(team, name, make):
     wait_until((mail / f"{name}.reply").exists)
     assert json.loads((mail / f"{name}.reply").read_text())["status"] == 2
     assert team.ask("agent-1", "show", "seed")["seq"] == 0
+
+
+def test_deep_folders_and_long_paths_do_not_end_the_run(team):
+    deep = "import os\nos.chdir(os.path.dirname(__file__))\nfor _ in range(1100): os.mkdir('d'); os.chdir('d')\nX = 4"
+    assert team.submit(deep, "agent-2")["score"] == 4
+    long = team.workspace("agent-2").joinpath(*["n" * 200] * 5)
+    long.mkdir(parents=True)
+    (long / "file").touch()
+    assert "longer than" in team.submit(5, "agent-2")["error"]
+    (long / "file").unlink()

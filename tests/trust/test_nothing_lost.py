@@ -123,3 +123,19 @@ def test_a_full_disk_stops_the_run_cleanly(tmp_path):
     assert 0 < json.loads((tmp_path / "full.json").read_text())["evaluations"] < 60
     attempts = json.loads((tmp_path / "log.json").read_text())
     assert sorted(attempt["seq"] for attempt in attempts if attempt["score"] is not None) == list(range(61))
+
+
+def test_a_project_moved_with_its_run_resumes_and_a_message_outlives_a_failed_start(tmp_path):
+    run = Run(tmp_path / "project/out")
+    run.complete(*make_project(tmp_path, config="coral: {}"), "-i", 0, cwd=tmp_path / "project")
+    run.folder = (tmp_path / "project").rename(tmp_path / "renamed") / "out"
+    agent = """
+    report(prompt=PROMPT)
+    if len(open("report.jsonl").readlines()) == 1:
+        sys.exit(1)
+    submit(3)
+    """
+    done = run.coral("resume", "--iterations", 1, "-i", "Mind the gap.", *script(tmp_path, agent))
+    assert done.returncode == 0, done.stderr
+    assert ["Mind the gap." in line["prompt"] for line in run.reports()] == [True, True]
+    assert run.attempts()[1]["score"] == 3
