@@ -204,9 +204,7 @@ def _make_runs(contest: Contest, watcher: "_Notices") -> bool:
             return False
         outcome = f"{ending.state}: {one_line(ending.reason, 400)}"
         if ending.state == "finished" and (status := _status(folder)):
-            outcome = (
-                f"best {format_score(status['best'] and status['best']['score'])}; {budget_line(status)}"
-            )
+            outcome = f"best {format_score(status['best'])}; {budget_line(status)}"
         watcher.told(f"[{number}/{len(schedule)}] {arm.name}, seed {seed}: {outcome}")
         if ending.state == "stopped":
             return False

@@ -58,7 +58,7 @@ def _runs(options: Namespace) -> Reply:
             rows.append([os.path.relpath(path), "", "", "unreadable", "", "", one_line(str(error))])
             data.append({"folder": str(path), "state": "unreadable", "reason": str(error)})
             continue
-        best = format_score(status["best"] and status["best"]["score"])
+        best = format_score(status["best"])
         words = [
             one_line(status["task"], 30),
             status["strategy"],

@@ -6,6 +6,7 @@ import time
 from typing import TYPE_CHECKING, Any, Self
 
 from coral_plugin.core.errors import UserError
+from coral_plugin.core.records import Agent
 from coral_plugin.core.task import Task
 from coral_plugin.store.layout import RunFolder, find_run
 from coral_plugin.store.record import Record
@@ -58,7 +59,8 @@ class StoredRun:
             "budget": {
                 name: self.settings[name] for name in ("iterations", "max_cost", "max_time", "target_score")
             },
-            "best": best.to_json() if best else None,
+            "best": best.score if best else None,
+            "best_attempt": best.to_json() if best else None,
             "seed_score": record.attempt(0).score,
             "cost_usd": spent["usd"] if spent["complete"] else None,
             "known_cost_usd": spent["usd"],
@@ -66,12 +68,17 @@ class StoredRun:
             "elapsed": elapsed,
             "started": record.get("started"),
             "protection": record.get("protection"),
-            "agents": [
-                vars(agent)
-                | ({"state": "stopped"} if state == "interrupted" and agent.state != "done" else {})
-                for agent in record.agents()
-            ],
+            "agents": [self._standing(agent, state) for agent in record.agents()],
             "folder": str(self.folder.path),
+        }
+
+    def _standing(self, agent: Agent, run_state: str) -> dict[str, Any]:
+        """Its `best` here is a score of its own, never the parent's that it must beat."""
+        own = self.record.best(agent.name)
+        was_cut_off = run_state == "interrupted" and agent.state != "done"
+        return vars(agent) | {
+            "best": own.score if own else None,
+            "state": "stopped" if was_cut_off else agent.state,
         }
 
     def __enter__(self) -> Self:

@@ -31,7 +31,7 @@ def budget_line(status: dict[str, Any]) -> str:
 
 
 def best_line(status: dict[str, Any]) -> str:
-    if not (best := status["best"]):
+    if not (best := status["best_attempt"]):
         return "No attempt has a score."
     better = "higher" if status["direction"] == "maximize" else "lower"
     error = f" ± {best['score_error']:.2g}" if best.get("score_error") else ""

@@ -62,7 +62,7 @@ class _Reports:
 
     def progress(self) -> Json:
         states = Counter(map(self._state, self.orders))
-        budget, best = self._run.settings["shepherd"]["budget"], self.standing["best"]
+        budget, best = self._run.settings["shepherd"]["budget"], self.standing["best_attempt"]
         since_best = self.standing["evaluations"] - (best["seq"] if best else 0)
         return {name: value for name, value in self.standing.items() if name != "agents"} | {
             "budget": self.standing["budget"] | {"agents": budget, "at_a_time": self._run.settings["agents"]},

@@ -21,7 +21,7 @@ def _of(used: int, limit: int | None, things: str) -> str:
 
 
 def _progress(data: Json) -> list[str]:
-    budget, best = data["budget"], data["best"]
+    budget, best = data["budget"], data["best_attempt"]
     cost = "Cost unknown" if data["cost_usd"] is None else f"Cost ${data['cost_usd']:.2f}"
     cost += "" if budget["max_cost"] is None else f" of ${budget['max_cost']:.2f}"
     time = _of(round(data["elapsed"] / 60), budget["max_time"] and round(budget["max_time"] / 60), "minutes")

@@ -230,7 +230,7 @@ def test_the_tuner_climbs_under_fixed_and_stays_by_the_seed_under_best_of_n(tmp_
     seed, *tries = control.attempts()
     assert [attempt["parent"] for attempt in tries] == [seed["id"]] * 150
     assert len({attempt["score"] for attempt in tries}) == 150
-    assert fixed.json("status")["best"]["score"] > control.json("status")["best"]["score"] > 1
+    assert fixed.json("status")["best"] > control.json("status")["best"] > 1
 
 
 @pytest.mark.slow
@@ -268,7 +268,7 @@ def test_the_claude_code_provider(tmp_path):
         config = "llm: {provider: claude_code, models: [{name: claude-sonnet-4-5}]}"
         run.complete(*make_project(tmp_path, config=config), *FIXED, "-i", 2, "--max-cost", 5, "--agents", 1)
     status = run.json("status")
-    assert (status["evaluations"], status["best"]["score"]) == (2, 2)
+    assert (status["evaluations"], status["best"]) == (2, 2)
     assert status["tokens"] == 110 * len(server.served)
     assert status["cost_usd"] > 0
     assert {request.protocol for request in server.requests} == {"messages"}

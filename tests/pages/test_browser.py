@@ -157,7 +157,7 @@ def test_roles_references_pictures_and_audits(visit, run, tmp_path):
     run.complete(
         "--task", "circle_packing", "--strategy", "shepherd", "--runtime", "tuner", "--agents", 1, "-i", 8
     )
-    best = run.json("status")["best"]["seq"]
+    best = run.json("status")["best_attempt"]["seq"]
     with sole_writer(RunFolder(run.folder)) as (record, _):
         record.add_fact("audit", None, best, score=2.0, error=0.25, held_out=1.5, holds=False, reason="luck")
     visit.open(reported(run.folder, tmp_path / "report.html").as_uri())

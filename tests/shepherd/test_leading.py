@@ -146,7 +146,7 @@ def test_no_command_shows_an_explorer_a_rival(led):
 
 
 def test_status_gives_each_direction_s_credit(led):
-    best = led.shepherd("status")["best"]["score"]
+    best = led.shepherd("status")["best"]
     name = explored(led, best + 100)
     optimizer = led.spawn("optimizer", name)["agent"]
     led.submit(2 * (best + 100), optimizer)

@@ -65,7 +65,7 @@ def test_the_policy_stops_at_the_budget_and_a_resume_can_raise_it(run, tmp_path)
     agents = script(tmp_path, "submit(int(NAME[6:]))", agents=2)
     run.complete(*make_project(tmp_path), *UNATTENDED, *agents, "--set", "shepherd.budget=3")
     assert run.json("status")["evaluations"] == 3
-    assert run.json("resume", "--set", "shepherd.budget=5")["best"]["score"] == 5
+    assert run.json("resume", "--set", "shepherd.budget=5")["best"] == 5
 
 
 @pytest.mark.slow

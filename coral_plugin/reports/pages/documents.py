@@ -49,14 +49,10 @@ class RunDocuments:
     def summary(self) -> Document:
         run, status = self._run, self._run.status()
         summary = {name: status[name] for name in _STATUS}
-        best = status["best"]
+        best = status["best_attempt"]
         summary["best"] = best and {name: best.get(name) for name in ("seq", "score", "score_error", "agent")}
         summary["audit"] = best and self._audit(best["seq"])
         summary["agents"] = [{name: agent[name] for name in _AGENT} for agent in status["agents"]]
-        for agent in summary["agents"]:
-            # The status gives the score that it must beat, which may be its first parent's.
-            own = run.record.best(agent["name"])
-            agent["best"] = own and own.score
         return self._censor.document(summary | {"references": run.task.references})
 
     def task(self) -> Document:

@@ -68,7 +68,7 @@ class Site:
                 status = run.status()
         except (UserError, sqlite3.DatabaseError) as error:
             return {"key": key, "state": "unreadable", "reason": str(error).replace(str(path), key)}
-        best = status["best"] and status["best"]["score"]
+        best = status["best"]
         return {"key": key, "best": best} | {name: status[name] for name in _LISTED}
 
     def comparison(self) -> dict[str, Any]:
