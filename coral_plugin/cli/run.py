@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
 from coral_plugin import client
@@ -65,9 +65,23 @@ def _short(path: Path) -> str:
     return shlex.quote(os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path))
 
 
+def _instruction(text: str) -> str:
+    """Elsewhere `-i` is the number of evaluations, and that habit must not send agents a number."""
+    if text.isdigit():
+        raise ArgumentTypeError(
+            f"this is a message to the agents. For more evaluations, use --iterations {text}"
+        )
+    return text
+
+
 def _resume_options(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--instruction", "-i", default="", metavar="TEXT", help="say this to every agent first"
+        "--instruction",
+        "-i",
+        default="",
+        type=_instruction,
+        metavar="TEXT",
+        help="say this to every agent first",
     )
     parser.add_argument(
         "--iterations", dest="more", type=whole_number, metavar="N", help="run N more evaluations"

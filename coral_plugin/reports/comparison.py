@@ -66,10 +66,6 @@ _GRID_STEPS = 100
 Figures = dict[str, Any]
 
 
-def is_comparison(path: str | os.PathLike[str]) -> bool:
-    return has_plan(Path(path))
-
-
 def comparison_of(path: str | os.PathLike[str], target: float | None = None) -> dict[str, Any]:
     """Of a comparison's folder, live or finished, or of any folder of runs."""
     folder = Path(path).resolve()

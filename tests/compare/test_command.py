@@ -10,8 +10,9 @@ import pytest
 from coral_plugin.cli.compare import COMMAND
 from coral_plugin.core.errors import UserError
 from coral_plugin.evolve.arms import listed_arms, read_arms_file
-from coral_plugin.reports.comparison import comparison_of, is_comparison
+from coral_plugin.reports.comparison import comparison_of
 from coral_plugin.sandbox import landlock
+from coral_plugin.store.comparison import has_plan
 from coral_plugin.store.run import StoredRun
 from support.model_server import KEY, ModelServer, Shell, scrub, steps
 from support.runs import clean_environment, command, make_project, script, wait_until
@@ -128,7 +129,7 @@ def test_an_offline_comparison(tmp_path):
         ("one-agent", 3),
     ]
     assert any("No model was used" in note for note in result["notes"])
-    assert is_comparison(out) and not is_comparison(tmp_path)
+    assert has_plan(out) and not has_plan(tmp_path)
     assert result == json.loads((out / "comparison.json").read_text()) == comparison_of(out)
 
 
@@ -156,7 +157,7 @@ def test_runs_are_interleaved_and_an_interrupted_comparison_resumes(tmp_path, ho
     started = ["coral", "compare", *map(str, argv), "--seeds", "2"]
     with subprocess.Popen(started, env=clean_environment(), stdout=subprocess.DEVNULL) as process:
         try:
-            wait_until(lambda: is_comparison(out) and comparison_of(out)["arms"][1]["runs"][1]["evaluations"])
+            wait_until(lambda: has_plan(out) and comparison_of(out)["arms"][1]["runs"][1]["evaluations"])
             assert "already running" in command(*started).stderr
             process.send_signal(how)
             assert process.wait(60) == (130 if how == signal.SIGINT else -9)
