@@ -1,6 +1,7 @@
 """Finds the task: an OpenEvolve program and evaluator, a task folder, or a task that a plugin offers."""
 
 import os
+import re
 from pathlib import Path
 
 from coral_plugin.config.project import Project, copies_of
@@ -78,5 +79,5 @@ def program_file(path: Path, max_mb: int) -> File:
         raise UserError(f"{path} is larger than {max_mb:,} MB (limits.workspace_mb).")
     content = path.read_bytes()
     # OpenEvolve hands its evaluator text with plain line ends, and evaluators count on that.
-    text = content if b"\0" in content else content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
+    text = content if b"\0" in content else re.sub(rb"\r\n?", b"\n", content.removeprefix(b"\xef\xbb\xbf"))
     return File(text, bool(path.stat().st_mode & 0o100))
