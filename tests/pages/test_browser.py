@@ -10,6 +10,7 @@ from coral_plugin.store.layout import RunFolder
 from coral_plugin.supervisor.opening import sole_writer
 from support.pages import SCRIPT, reported, served
 from support.runs import command, make_project, wait_until
+from support.shepherd import leading
 from support.written_runs import at, written_run
 
 pytestmark = pytest.mark.slow
@@ -153,16 +154,18 @@ def test_a_live_board_from_an_empty_folder_to_its_end(visit, run, tmp_path):
     wait_until(lambda: not run.processes())
 
 
-def test_roles_references_pictures_and_audits(visit, run, tmp_path):
-    run.complete(
-        "--task", "circle_packing", "--strategy", "shepherd", "--runtime", "tuner", "--agents", 1, "-i", 8
-    )
+def test_roles_references_pictures_and_audits(visit, tmp_path):
+    with leading(tmp_path / "out") as run:
+        run.start("--task", "circle_packing", "--runtime", "tuner", "--budget", 2)
+        run.spawn("optimizer", run.spawn("explorer")["agent"])
+        assert len(run.returned()) == 2
+        assert run.coral("stop").returncode == 0
     best = run.json("status")["best_attempt"]["seq"]
     with sole_writer(RunFolder(run.folder)) as (record, _):
         record.add_fact("audit", None, best, score=2.0, error=0.25, held_out=1.5, holds=False, reason="luck")
     visit.open(reported(run.folder, tmp_path / "report.html").as_uri())
     expect(visit.main.locator("path.reference")).to_have_count(3)
-    expect(visit.main.locator(".notice")).to_have_text(
+    expect(visit.main.locator(".notice").last).to_have_text(
         "The score does not hold up: luck. Graded afresh: 2 ± 0.25. Held out: 1.5."
     )
     visit.tour()

@@ -1,7 +1,6 @@
 """Serves a run as `coral ui` does, and looks at it in a browser."""
 
 import contextlib
-import re
 import subprocess
 
 from coral_plugin.reports.pages.server import create_app
@@ -100,8 +99,9 @@ class Visit:
                 if label:
                     self.press(label)
                     self.arrive(name.lower())
+                # A live view may be drawn again at any moment, and its charts fill in just before the next paint.
+                self.page.wait_for_selector("main .chart:empty", state="detached")
                 markup = self.main.inner_html()
                 assert 'class="card' in markup or 'class="empty' in markup
-                assert not re.search(r'class="chart"[^>]*></div>', markup)
                 assert [word for word in ("NaN", "undefined", "Infinity", "[object") if word in markup] == []
                 assert self.main.locator("script, img:not(.picture)").count() == 0

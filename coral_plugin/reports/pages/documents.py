@@ -29,7 +29,7 @@ _STATUS = (
 )
 _AGENT = (
     *("name", "runtime", "model", "role", "state"),
-    *("evaluations", "restarts", "error", "cost_usd", "tokens"),
+    *("evaluations", "best", "restarts", "error", "cost_usd", "tokens"),
 )
 _COLUMNS = (
     *("seq", "agent", "title", "parent", "sources", "status", "score"),
