@@ -1,10 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OPENCODE_BIN := .venv/opencode/node_modules/.bin
 
-.PHONY: install dev demo test test-slow lint
+.PHONY: install dev opencode demo test test-slow lint
 
 install: .venv/.installed
 dev: .venv/.dev
+opencode: $(OPENCODE_BIN)/opencode
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -17,6 +19,9 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
+$(OPENCODE_BIN)/opencode: | $(BIN)/python
+	npm install --prefix .venv/opencode --no-audit --no-fund opencode-ai@1.19.5
+
 demo: install
 	$(BIN)/openevolve run --plugin coral --task circle_packing --runtime tuner --agents 4 \
 		--iterations 400 --max-time 45s --output runs/demo-$$(date +%Y%m%d-%H%M%S)
@@ -25,7 +30,7 @@ test: install
 	$(BIN)/pytest -q -n 2 -m 'not slow'
 
 test-slow: dev
-	$(BIN)/pytest -q -n 2 -m slow
+	PATH="$(CURDIR)/$(OPENCODE_BIN):$$PATH" $(BIN)/pytest -q -n 2 -m slow
 
 lint: dev
 	$(BIN)/ruff check .
