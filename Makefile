@@ -1,32 +1,33 @@
 PYTHON ?= python3
-BIN := .venv/bin
-OPENCODE_BIN := .venv/opencode/node_modules/.bin
+VENV := .venv
+BIN := $(VENV)/bin
+OPENCODE_BIN := $(VENV)/opencode/node_modules/.bin
 
 .PHONY: install dev opencode demo test test-slow lint
 
-install: .venv/.installed
-dev: .venv/.dev
+install: $(VENV)/.installed
+dev: $(VENV)/.dev
 opencode: $(OPENCODE_BIN)/opencode
 
 $(BIN)/python:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[test]'
+$(VENV)/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-.venv/.dev: .venv/.installed
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+$(VENV)/.test $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@
 
 $(OPENCODE_BIN)/opencode: | $(BIN)/python
-	npm install --prefix .venv/opencode --no-audit --no-fund opencode-ai@1.19.5
+	npm install --prefix $(VENV)/opencode --no-audit --no-fund opencode-ai@1.19.5
 
 demo: install
 	$(BIN)/openevolve run --plugin coral --task circle_packing --runtime tuner --agents 4 \
 		--iterations 400 --max-time 45s --output runs/demo-$$(date +%Y%m%d-%H%M%S)
 
-test: install
+test: $(VENV)/.test
 	$(BIN)/pytest -q -n 2 -m 'not slow'
 
 test-slow: dev

@@ -2,8 +2,6 @@ import pytest
 
 from support.clusters import Cluster
 
-pytest.importorskip("distributed")
-
 
 @pytest.fixture
 def cluster(tmp_path):

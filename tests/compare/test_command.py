@@ -222,7 +222,8 @@ X = 1.0 + can_read({str(out / "coral/seed-1/best/best_program.py")!r})
 
 @pytest.mark.slow
 def test_the_cluster_reaches_every_run(tmp_path):
-    distributed = pytest.importorskip("distributed")
+    import distributed
+
     how = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with distributed.LocalCluster(**how) as cluster:
         options = ["--seeds", 1, "-i", 2, "--agents", 1, "--cluster", cluster.scheduler_address]

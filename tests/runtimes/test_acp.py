@@ -16,8 +16,6 @@ from support.api_turns import launch_in, only
 from support.model_server import KEY
 from support.runs import wait_until
 
-pytest.importorskip("acp", reason="needs the acp extra")
-
 SCRIPTED = Profile("acp", command=shlex.join([sys.executable, acp_agent.__file__]))
 
 
