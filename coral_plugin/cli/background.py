@@ -57,7 +57,7 @@ def ask_run(run: str | os.PathLike[str] | None, argv: list[str]) -> Reply | None
         try:
             answer = mailbox.send(str(folder.owner_mail), argv)
         except mailbox.Undeliverable as error:
-            if folder.owner_mail.is_dir() and mailbox.is_served(str(folder.owner_mail)):
+            if folder.takes_commands():
                 raise UserError(str(error)) from error
             time.sleep(0.05)  # It is still starting, or already closing.
             continue

@@ -4,6 +4,8 @@ import sys
 
 from coral_plugin import client, mailbox
 
+_FOR_PEOPLE = ("status", "stop", "say", "join", "ui", "report", "stats", "tasks", "export")
+
 
 def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
@@ -18,18 +20,4 @@ def main(argv: list[str] | None = None) -> int:
 
 def _is_for_people(argv: list[str]) -> bool:
     """Whoever has joined a run works in a workspace, and may still want these."""
-    return "--watch" in argv or (
-        bool(argv)
-        and argv[0]
-        in (
-            "status",
-            "stop",
-            "say",
-            "join",
-            "ui",
-            "report",
-            "stats",
-            "tasks",
-            "export",
-        )
-    )
+    return "--watch" in argv or (bool(argv) and argv[0] in _FOR_PEOPLE)

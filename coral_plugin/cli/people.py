@@ -97,7 +97,7 @@ def _run(argv: list[str]) -> int:
         from importlib.metadata import version
 
         raise HelpWanted(f"openevolve-coral {version('openevolve-coral')}\n")
-    command = _find(" ".join(argv[:2]) if argv[:2] == ["notes", "add"] else argv[0])
+    command = _find("notes add" if argv[:2] == ["notes", "add"] else argv[0])
     options = command.parse(argv[1:])
     if command.kind == "action":
         return send_to_run(options.run, argv)

@@ -24,7 +24,7 @@ def _options(parser: ArgumentParser) -> None:
 
 def _validate(options: Namespace) -> Reply:
     plan, tree, warnings = plan_and_tree(options)
-    starter_skills(plan)
+    starter_skills(plan)  # Refuses the skill folders that a run would refuse.
     with contextlib.closing(executor_for(plan, new_secret())) as executor:
         grades = [plan.redactor().grade(executor.submit(Job(tree)).result()) for _ in range(_GRADINGS)]
     scores = [grade.score for grade in grades if grade.score is not None]

@@ -9,6 +9,8 @@ from typing import Any, Literal, NoReturn
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.text import printable
 
+ATTEMPT_HELP = "an id or its start, its number, seed or best"
+
 
 @dataclass(frozen=True)
 class Reply:

@@ -1,4 +1,4 @@
-"""Where things are in a run folder. No path is stored, so the folder can be moved."""
+"""Where things are in a run folder. All are found from the folder itself, so it can be moved."""
 
 import os
 import time
@@ -53,10 +53,13 @@ class RunFolder:
     def is_live(self) -> bool:
         return self.lock.exists() and mailbox.is_served(str(self.lock))
 
+    def takes_commands(self) -> bool:
+        return self.owner_mail.is_dir() and mailbox.is_served(str(self.owner_mail))
+
     def await_service(self) -> bool:
         """Wait while the run is starting or closing. True once it takes commands, and False if it is over."""
         while self.is_live():
-            if self.owner_mail.is_dir() and mailbox.is_served(str(self.owner_mail)):
+            if self.takes_commands():
                 return True
             time.sleep(0.05)
         return False

@@ -5,7 +5,7 @@ import time
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
-from coral_plugin.core.commands import Command, Reply, whole_number
+from coral_plugin.core.commands import ATTEMPT_HELP, Command, Reply, whole_number
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.heartbeats import Heartbeat
 from coral_plugin.core.records import Attempt, File
@@ -131,9 +131,7 @@ CHECKOUT = Command(
     "Put an attempt's files in your workspace, to build on it.",
     "action",
     _checkout,
-    lambda parser: parser.add_argument(
-        "attempt", metavar="ID", help="an id or its start, its number, seed or best"
-    ),
+    lambda parser: parser.add_argument("attempt", metavar="ID", help=ATTEMPT_HELP),
 )
 REVERT = Command("revert", "Undo your last attempt: go back to its parent.", "action", _revert)
 NOTES = Command("notes", "List, search, read and add the team's notes.", "action", _notes, _note_options)

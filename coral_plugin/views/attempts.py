@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from coral_plugin.core.commands import Command, Reply, whole_number
+from coral_plugin.core.commands import ATTEMPT_HELP, Command, Reply, whole_number
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.records import SHORT_ID, Attempt, Tree
 from coral_plugin.core.scores import format_score
@@ -77,7 +77,7 @@ def _log(viewer: Viewer, options: Namespace) -> Reply:
 
 
 def _show_options(parser: ArgumentParser) -> None:
-    parser.add_argument("attempt", metavar="ID", help="an id or its start, its number, seed or best")
+    parser.add_argument("attempt", metavar="ID", help=ATTEMPT_HELP)
     parser.add_argument("--diff", action="store_true", help="add what it changed from its parent")
     parser.add_argument(
         "--file", nargs="?", const="", metavar="PATH", help="print one of its files (default: the program)"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from coral_plugin.core.commands import Command, Reply, whole_number
+from coral_plugin.core.commands import ATTEMPT_HELP, Command, Reply, whole_number
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.records import SHORT_ID, Attempt
 from coral_plugin.core.scores import format_score
@@ -154,9 +154,7 @@ def _show(viewer: Viewer, name: str, with_diff: bool) -> Reply:
 
 def _options(parser: ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=["show"], help="one attempt's card")
-    parser.add_argument(
-        "attempt", nargs="?", metavar="ID", help="an id or its start, its number, seed or best"
-    )
+    parser.add_argument("attempt", nargs="?", metavar="ID", help=ATTEMPT_HELP)
     parser.add_argument("--diff", action="store_true", help="with show: add what it changed from its parent")
     parser.add_argument(
         "-n", type=whole_number, metavar="N", help=f"the last N attempts (as text, default {PAGE})"

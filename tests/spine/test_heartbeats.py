@@ -1,15 +1,7 @@
-import pytest
-
 from coral_plugin import mailbox
 from support.runs import make_project, wait_until
 
 ONE, TWO = "agent-1", "agent-2"
-
-
-@pytest.fixture
-def team(run, tmp_path):
-    with run.seated(*make_project(tmp_path), agents=2):
-        yield run
 
 
 def beats(reply):

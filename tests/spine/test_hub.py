@@ -7,12 +7,6 @@ from support.runs import Run, make_project, script
 ONE, TWO = "agent-1", "agent-2"
 
 
-@pytest.fixture
-def team(run, tmp_path):
-    with run.seated(*make_project(tmp_path), agents=2):
-        yield run
-
-
 def names(pages):
     return [page["name"] for page in pages]
 

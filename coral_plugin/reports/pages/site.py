@@ -15,7 +15,7 @@ from coral_plugin.store.comparison import has_plan
 from coral_plugin.store.layout import find_run, is_run, runs_under
 from coral_plugin.store.run import StoredRun
 
-_LISTED = ("task", "strategy", "state", "evaluations", "cost_usd", "elapsed", "budget", "seed_score")
+_LISTED = ("best", "task", "strategy", "state", "evaluations", "cost_usd", "elapsed", "budget", "seed_score")
 _COMPARED = ("seed", "best", "evaluations", "state")
 
 
@@ -68,8 +68,7 @@ class Site:
                 status = run.status()
         except (UserError, sqlite3.DatabaseError) as error:
             return {"key": key, "state": "unreadable", "reason": str(error).replace(str(path), key)}
-        best = status["best"]
-        return {"key": key, "best": best} | {name: status[name] for name in _LISTED}
+        return {"key": key} | {name: status[name] for name in _LISTED}
 
     def comparison(self) -> dict[str, Any]:
         # It brings SciPy, which the first page does not need.

@@ -4,7 +4,7 @@ import { better, score } from "../format.js";
 import { named } from "../widgets.js";
 import { add, axes, chart, clipped, frameOf } from "./frame.js";
 import { endLabels, roomFor } from "./labels.js";
-import { band, line, stairs } from "./marks.js";
+import { band, drawable, line, stairs } from "./marks.js";
 import { hideTooltip, positionIn, showTooltip } from "./pointer.js";
 import { extent, linear, timeUnit } from "./scales.js";
 
@@ -32,7 +32,7 @@ export function curvesChart(series, against, scores, direction) {
       whole: against === "evaluations",
     });
     // An interval can reach below zero, where a logarithmic axis has no place.
-    const y = (value) => Math.max(-1e4, Math.min(1e4, Number.isNaN(frame.y(value)) ? 1e4 : frame.y(value)));
+    const y = (value) => drawable(Number.isNaN(frame.y(value)) ? Infinity : frame.y(value));
     const trace = (curve, field) =>
       stairs(
         curve.x.flatMap((at, index) =>

@@ -3,7 +3,7 @@ import { svg } from "../dom.js";
 import { better, percent } from "../format.js";
 import { recordsIn } from "../history.js";
 import { add, axes, chart, clipped, frameOf } from "./frame.js";
-import { band, dots, line, stairs } from "./marks.js";
+import { band, dots, drawable, line, stairs } from "./marks.js";
 import { pointAtAttempts } from "./pointer.js";
 import { linear } from "./scales.js";
 
@@ -50,7 +50,7 @@ export function bestsChart(directions, scores, direction, replay) {
       attempt,
       colour,
       x: x(attempt.place),
-      y: Math.max(-1e4, Math.min(1e4, frame.y(attempt.score))),
+      y: drawable(frame.y(attempt.score)),
     });
     const points = directions.flatMap(({ records, colour }) =>
       records.filter(({ score }) => scores.holds(score)).map((attempt) => pointOf(attempt, colour)),

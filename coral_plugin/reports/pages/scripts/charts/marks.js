@@ -5,6 +5,11 @@ export function at(x, y) {
   return `${x.toFixed(1)},${y.toFixed(1)}`;
 }
 
+// Keeps a line's corner, which may lie at any distance off the chart, where a browser can draw to it.
+export function drawable(pixel) {
+  return Math.max(-1e4, Math.min(1e4, pixel));
+}
+
 export const SHAPES = {
   circle: (x, y, r) => `M${at(x - r, y)}a${r},${r} 0 1 0 ${2 * r},0a${r},${r} 0 1 0 ${-2 * r},0`,
   square: (x, y, r) => `M${at(x - 0.9 * r, y - 0.9 * r)}v${1.8 * r}h${1.8 * r}v${-1.8 * r}z`,

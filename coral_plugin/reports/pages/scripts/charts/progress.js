@@ -4,7 +4,7 @@ import { svg } from "../dom.js";
 import { better, score } from "../format.js";
 import { add, axes, chart, clipped, frameOf } from "./frame.js";
 import { endLabels, roomFor } from "./labels.js";
-import { dots, line, stairs } from "./marks.js";
+import { dots, drawable, line, stairs } from "./marks.js";
 import { pointAtAttempts } from "./pointer.js";
 import { linear, timeUnit } from "./scales.js";
 
@@ -67,7 +67,7 @@ export function progressChart(history, { direction, references, scores, against,
     });
     const inSight = (attempt) => attempt.score === null || scores.holds(attempt.score);
     const points = graded.filter(inSight).map(pointOf);
-    const steps = records.map(pointOf).map((point) => [point.x, Math.max(-1e4, Math.min(1e4, point.y))]);
+    const steps = records.map(pointOf).map((point) => [point.x, drawable(point.y)]);
     const radius = points.length > 3000 ? 1.6 : points.length > 500 ? 2.5 : 3.5;
     const labels = lines.map(([name, value]) => ({ name, value: score(value, 10), y: frame.y(value) }));
     const own = best
