@@ -13,11 +13,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m pip install --quiet --editable '.[test]'
 	touch $@
 
-$(VENV)/.test $(VENV)/.dev: $(VENV)/.%: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+$(VENV)/.dev: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@
 
 $(OPENCODE_BIN)/opencode: | $(BIN)/python
@@ -27,7 +27,7 @@ demo: install
 	$(BIN)/openevolve run --plugin coral --task circle_packing --runtime tuner --agents 4 \
 		--iterations 400 --max-time 45s --output runs/demo-$$(date +%Y%m%d-%H%M%S)
 
-test: $(VENV)/.test
+test: install
 	$(BIN)/pytest -q -n 2 -m 'not slow'
 
 test-slow: dev
