@@ -32,6 +32,7 @@ def await_verdicts(run):
     wait_until(lambda: not run.ask("agent-1", "board")["labels"]["pending"])
 
 
+@pytest.mark.slow
 def test_verdicts_follow_behind_and_a_run_waits_for_its_last(run, project, server):
     released = threading.Event()
     answers = in_order(

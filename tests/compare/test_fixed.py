@@ -56,6 +56,7 @@ def evaluate(path):
 """
 
 
+@pytest.mark.slow
 def test_evaluations_match_the_budget_with_lineage_and_tokens(tmp_path):
     climb, calls = climber(), itertools.count(1)
     replies = {2: "I have no idea.", 3: Fail(500), 7: "Nor now."}

@@ -196,6 +196,7 @@ def test_bad_input_costs_nothing(led, argv):
     assert led.shepherd("status")["spawned"] == spawned
 
 
+@pytest.mark.slow
 def test_the_queue_the_budget_and_unread_summaries_survive_a_kill(run, tmp_path):
     run.start(*make_project(tmp_path), *SEATS, "--agents", 1, "--budget", 4)
     explored(run, 1)

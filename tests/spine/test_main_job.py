@@ -63,7 +63,7 @@ def test_it_stops_at_the_time_limit_and_ends_its_agents(run, tmp_path):
     assert not run.processes()
 
 
-@pytest.mark.parametrize("how", ["Ctrl-C", "coral stop"])
+@pytest.mark.parametrize("how", ["Ctrl-C", pytest.param("coral stop", marks=pytest.mark.slow)])
 def test_a_stopped_run_resumes_where_it_was(run, tmp_path, how):
     agent = script(tmp_path, "submit(len(coral('log', '--all'))); time.sleep(600)")
     with run.started(*make_project(tmp_path), "-i", 2, "--set", "health.grace=0", *agent) as process:
@@ -90,6 +90,7 @@ def test_a_dead_agent_starts_again_with_its_latest_result(run, tmp_path):
     assert "my idea" in second and "42.5" in second
 
 
+@pytest.mark.slow
 def test_when_no_agent_can_work_the_run_fails_with_their_error(run, tmp_path):
     agents = script(tmp_path, "sys.exit('the licence has run out')", agents=2)
     done = run.complete(*make_project(tmp_path), *agents, expect=1)
@@ -113,6 +114,7 @@ def test_a_terminal_gets_a_live_panel(run, tmp_path):
     assert all(word in shown for word in (b"agent-1  tuner", b"agent-2  tuner", b"The best program is"))
 
 
+@pytest.mark.slow
 def test_runs_are_listed_and_found_from_the_working_folder(tmp_path):
     project = make_project(tmp_path)
     assert command("openevolve", "run", *project, "--plugin", "coral", "-i", 1).returncode == 0

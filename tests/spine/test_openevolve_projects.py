@@ -46,6 +46,7 @@ def test_a_cascade_stops_at_its_threshold_and_artifacts_become_feedback(run, tmp
     assert "| hint: look left" in high["feedback"]
 
 
+@pytest.mark.slow
 def test_a_cascade_can_be_switched_off(run, tmp_path):
     config = "evaluator: {cascade_evaluation: false}"
     run.complete(*make_project(tmp_path, "X = 3.0", CASCADE, config), "-i", 0)
@@ -125,6 +126,7 @@ def test_stock_openevolve_resumes_our_checkpoint(run, tmp_path, stock):
     assert (tmp_path / "stock/best/best_program.py").read_text() == "X = 4242\n"
 
 
+@pytest.mark.slow
 def test_we_start_from_a_stock_checkpoint(run, tmp_path, stock):
     project = make_project(tmp_path)
     stock(*project, "-i", 2)
@@ -136,6 +138,7 @@ def test_we_start_from_a_stock_checkpoint(run, tmp_path, stock):
     assert {program["code"] for program in ours} > {program["code"] for program in programs_in(theirs)}
 
 
+@pytest.mark.slow
 def test_its_own_checkpoint_continues_a_run(run, tmp_path):
     project = make_project(tmp_path)
     run.complete(*project, "-i", 2)

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from support.runs import make_project
 
 GREEDY = Path(__file__).parents[2] / "examples/greedy.py"
@@ -38,6 +40,7 @@ def test_an_installed_plugin_replaces_update_only_when_it_is_named(run, tmp_path
     assert len(run.attempts()) == 4
 
 
+@pytest.mark.slow
 def test_a_fault_in_an_operator_stops_the_run_and_loses_nothing(run, tmp_path):
     plugin = tmp_path / "faulty.py"
     plugin.write_text(WITHHOLD.replace("attempt.status", "attempt.no_such_field"))

@@ -49,6 +49,7 @@ def test_a_tuner_adopts_a_teammates_better_program(run, tmp_path):
     assert runpy.run_path(str(run.folder / "best/best_program.py"))["X"] > 1000
 
 
+@pytest.mark.slow
 def test_a_program_with_no_constant_fails_and_says_so(run, tmp_path):
     done = run.complete(*make_project(tmp_path, "X = len('abc')\n"), "--agents", 1, expect=1)
     assert "no numeric constant" in done.stderr

@@ -41,6 +41,7 @@ def test_a_pending_attempt_is_graded_once_after_a_kill_in_a_moved_folder(run, tm
 
 
 @pytest.mark.parametrize("victim", [0, 1, 2], ids=["worker", "template", "keeper"])
+@pytest.mark.slow
 def test_a_grading_process_that_dies_is_not_the_candidates_fault(run, tmp_path, victim):
     with run.seated(*make_project(tmp_path)) as process:
         run.submit(gated(tmp_path, 7), wait=0.01)
@@ -70,6 +71,7 @@ def test_what_outlives_a_killed_keeper_is_ended(run, tmp_path):
         assert stray not in run.processes()
 
 
+@pytest.mark.slow
 def test_a_damaged_hub_is_rebuilt_in_a_copy(run, tmp_path):
     agent = "coral('notes', 'add', 'kept', 'Remember.'); submit(1); submit(2)"
     run.complete(*make_project(tmp_path), "-i", 2, *script(tmp_path, agent))
@@ -108,6 +110,7 @@ coral log --all --json --run disk/out > log.json
 """
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_cleanly(tmp_path):
     namespace = ["unshare", "--mount", "--map-root-user"]
     if not shutil.which("unshare") or subprocess.run([*namespace, "true"]).returncode:
@@ -125,6 +128,7 @@ def test_a_full_disk_stops_the_run_cleanly(tmp_path):
     assert sorted(attempt["seq"] for attempt in attempts if attempt["score"] is not None) == list(range(61))
 
 
+@pytest.mark.slow
 def test_a_project_moved_with_its_run_resumes_and_a_message_outlives_a_failed_start(tmp_path):
     run = Run(tmp_path / "project/out")
     run.complete(*make_project(tmp_path, config="coral: {}"), "-i", 0, cwd=tmp_path / "project")
