@@ -181,6 +181,10 @@ class Runtime(ABC):
     def check(self, profile: Profile) -> None:  # noqa: B027
         """Raise UserError if this agent could not start: no key, no program, no model. It contacts nothing."""
 
+    def chosen_model(self, profile: Profile) -> str | None:
+        """The model that this agent would use, be it a default. None if that is unknown. It asks no model."""
+        return profile.model.name
+
     @abstractmethod
     def start(self, launch: Launch) -> Session:
         """Return at once. The work begins when the session's events are read."""

@@ -13,12 +13,13 @@ from pathlib import Path
 from coral_plugin.core.models import Profile
 from coral_plugin.core.records import Usage
 from coral_plugin.runtimes import claude_conversation, claude_setup
-from coral_plugin.runtimes.base import Ended, Event, Launch, Opened, Ran, Retrying, Said, Spent
+from coral_plugin.runtimes.base import Ended, Event, Launch, Opened, Question, Ran, Retrying, Said, Spent
 from coral_plugin.runtimes.claude_faults import failure, was_delivered
 from coral_plugin.runtimes.claude_login import find_login
 from coral_plugin.runtimes.claude_meter import Meter, priced_name, with_counts
 from coral_plugin.runtimes.claude_skills import mirror_skills
 from coral_plugin.runtimes.json_process import Invocation, Json
+from coral_plugin.runtimes.program_answer import Answering
 from coral_plugin.runtimes.program_faults import Fault
 from coral_plugin.runtimes.program_runtime import ProgramRuntime
 from coral_plugin.runtimes.program_session import AFRESH, EARLIER, ProgramSession
@@ -27,6 +28,7 @@ from coral_plugin.runtimes.program_session import AFRESH, EARLIER, ProgramSessio
 _HOOKS = ("PreToolUse", "PostToolBatch")
 _TOTALS = "totals"
 _LONGEST_RETRY_MILLISECONDS = 60_000
+_INQUIRY_SECONDS = 20.0
 _NO_REPLY = ("connection_failed", "request_timeout")
 
 
@@ -61,7 +63,17 @@ class ClaudeCodeSession(ProgramSession):
             self.requests.learn_from(with_counts(Usage(), counts))
         if self._id != earlier:
             choice += [f"--session-id={self._id}", *(["--fork-session"] if self._continued else [])]
+        if self._is_a_fork():
+            # Or else the program would send the parent's system prompt again, with its name, role and folder.
+            choice.append("--system-prompt-snapshot=off")
         return replace(plain, argv=[*plain.argv, *choice])
+
+    def _is_a_fork(self) -> bool:
+        """Only a fork's first turn is told so."""
+        mark = self.conversations / "forked"
+        if self.launch.fork:
+            mark.touch()
+        return mark.exists()
 
     def _file_of(self, session: str) -> Path:
         return self.conversations / claude_setup.PROJECT / f"{session}.jsonl"
@@ -264,6 +276,22 @@ def _text(content: str | list[Json] | None) -> str:
     return "\n".join(part.get("text", "") for part in content) if isinstance(content, list) else content or ""
 
 
+class _ModelInquiry(ClaudeCodeSession):
+    """Asks the program which model it has chosen. With no message to answer, it makes no request."""
+
+    def begin(self) -> Iterator[Event]:
+        self._request("settings", {"subtype": "get_settings"})
+        return iter(())
+
+    def handle(self, message: Json) -> Iterator[Event]:
+        match message:
+            case {"response": {"response": {"applied": {"model": str(name)}}}}:
+                self.ending = Ended("finished", name)
+            case {"type": "control_response"}:
+                self.ending = Ended("failed")
+        return iter(())
+
+
 class ClaudeCodeRuntime(ProgramRuntime):
     name = "claude-code"
     reports_cost = True
@@ -273,3 +301,10 @@ class ClaudeCodeRuntime(ProgramRuntime):
     def check(self, profile: Profile) -> None:
         claude_setup.program()
         find_login(profile.model)
+
+    def chosen_model(self, profile: Profile) -> str | None:
+        """The program's default depends on its version, the account and the user's settings."""
+        if profile.model.name:
+            return profile.model.name
+        *_, ending = Answering(_ModelInquiry, profile, Question("", "", _INQUIRY_SECONDS)).events()
+        return ending.message if isinstance(ending, Ended) and ending.outcome == "finished" else None

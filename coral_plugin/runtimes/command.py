@@ -1,6 +1,7 @@
 """Any program as an agent."""
 
 import contextlib
+import io
 import os
 import signal
 import subprocess
@@ -15,6 +16,7 @@ from typing import ClassVar
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.models import Profile
 from coral_plugin.runtimes.base import Ended, Event, Launch, Runtime, Said, Session
+from coral_plugin.runtimes.kept_output import KeptOutput
 from coral_plugin.sandbox.strays import end_strays
 
 _LONGEST_LINE = 8192
@@ -34,14 +36,15 @@ class ProcessSession(Session):
             yield Ended("finished")
             return
         assert process.stdout is not None
-        threading.Thread(target=self._outlive, args=(process,), daemon=True).start()
+        output = io.BufferedReader(KeptOutput(process))
         last_lines: deque[str] = deque(maxlen=12)
         try:
-            while line := process.stdout.readline(_LONGEST_LINE):
+            while line := output.readline(_LONGEST_LINE):
                 if text := line.decode(errors="replace").rstrip():
                     last_lines.append(text)
                     yield Said(text)
-            process.wait()
+            if process.wait() == -signal.SIGKILL:
+                end_strays(CORAL_AGENT=self._launch.agent)
         finally:
             self.stop()
             process.stdout.close()
@@ -52,11 +55,6 @@ class ProcessSession(Session):
             if status == 0
             else Ended("failed", f"exit status {status}: {words}".rstrip(": "))
         )
-
-    def _outlive(self, keeper: "subprocess.Popen[bytes]") -> None:
-        """What a killed keeper leaves behind would hold the output open, and so the turn."""
-        if keeper.wait() == -signal.SIGKILL:
-            end_strays(CORAL_AGENT=self._launch.agent)
 
     def _open(self) -> "subprocess.Popen[bytes] | None":
         launch = self._launch

@@ -1,14 +1,12 @@
 """Runs one shell command for an agent: confined, for a limited time, and with bounded output."""
 
-import os
-import select
 import subprocess
 import tempfile
 import threading
-import time
-from typing import IO
 
 from coral_plugin.runtimes.base import Launch
+from coral_plugin.runtimes.kept_output import KeptOutput
+from coral_plugin.sandbox.freezes import awake
 
 # An argument holds at most 128 kB, and a script read from stdin would be eaten by its own commands.
 _BASH = ["bash", "-c", 'eval "$(cat)"']
@@ -34,11 +32,10 @@ def run_command(command: str, launch: Launch, seconds: float, limit: int, stoppe
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
-    assert process.stdout is not None
     output = _Ends(limit)
     with process:
         try:
-            complete = _read(process.stdout, output, time.monotonic() + seconds, stopped)
+            complete = _read(process, output, awake() + seconds, stopped)
         except BaseException:
             process.terminate()
             raise
@@ -70,13 +67,13 @@ class _Ends:
         return (self._kept[: self._half] + gap + self._kept[self._half :]).decode(errors="replace")
 
 
-def _read(pipe: IO[bytes], output: _Ends, deadline: float, stopped: threading.Event) -> bool:
-    """Whether the pipe reached its end, which it does once the keeper has ended the whole tree."""
-    poller = select.poll()
-    poller.register(pipe, select.POLLIN)
-    while time.monotonic() < deadline and not stopped.is_set():
-        if poller.poll(_POLL_SECONDS * 1000):
-            if not (chunk := os.read(pipe.fileno(), 1 << 16)):
-                return True
-            output.add(chunk)
+def _read(
+    keeper: "subprocess.Popen[bytes]", output: _Ends, deadline: float, stopped: threading.Event
+) -> bool:
+    """Whether the command came to its own end."""
+    pipe = KeptOutput(keeper)
+    while awake() < deadline and not stopped.is_set():
+        if (chunk := pipe.take(_POLL_SECONDS)) == b"":
+            return True
+        output.add(chunk or b"")
     return False

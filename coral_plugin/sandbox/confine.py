@@ -7,6 +7,7 @@ import resource
 from coral_plugin.sandbox import devices, landlock, linux, mounts
 from coral_plugin.sandbox.hidden_copies import rules_with_copies
 from coral_plugin.sandbox.policy import HARMLESS_DEVICES, SHARED_MEMORY, Access, Policy
+from coral_plugin.sandbox.ulimits import hard_limit
 
 MEGABYTE = 1 << 20
 
@@ -34,7 +35,8 @@ def confine(policy: Policy) -> None:
     """Call this in a process with one thread, before it runs anything untrusted."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if policy.file_mb:
-        resource.setrlimit(resource.RLIMIT_FSIZE, (policy.file_mb * MEGABYTE,) * 2)
+        largest = int(min(policy.file_mb * MEGABYTE, hard_limit(resource.RLIMIT_FSIZE)))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest, largest))
     if policy.cores:
         os.sched_setaffinity(0, policy.cores)
     if not policy.enforce or not landlock.abi():
@@ -54,5 +56,7 @@ def confine(policy: Policy) -> None:
     elif "/proc" in opened and not devices.is_proc_guarded():
         opened.remove("/proc")
     linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
-    landlock.restrict(dict.fromkeys(opened, Access.WRITE) | rules, network=policy.network)
+    # Where the mounts hold every rule, level 1 would add nothing but its refusal of renames.
+    if landlock.abi() != landlock.NO_RENAMES_ABI or set(rules.values()) != {Access.WRITE}:
+        landlock.restrict(dict.fromkeys(opened, Access.WRITE) | rules, network=policy.network)
     linux.drop_capabilities(keep_file_access=os.geteuid() == 0)

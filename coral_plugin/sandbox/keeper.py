@@ -5,6 +5,7 @@ import os
 import resource
 import select
 import signal
+import sys
 import time
 import traceback
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ from dataclasses import dataclass
 from coral_plugin.sandbox import linux
 from coral_plugin.sandbox.confine import MEGABYTE, confine
 from coral_plugin.sandbox.policy import Policy
-from coral_plugin.sandbox.process_tree import descendants, use_more_than
+from coral_plugin.sandbox.process_tree import can_list_processes, descendants, use_more_than
 
 SETUP_FAILED = 125
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -69,9 +70,11 @@ def keep(
         if limit or interrupted or lifeline in ready:
             status = _stop(child, 0.0 if limit else grace)
             break
+    # Without Linux's subreaper, what the child left behind is no descendant of ours.
+    _signal_group(child, signal.SIGKILL)
     end_descendants()
     used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    peak_mb = used.ru_maxrss / (1024 if linux.AVAILABLE else MEGABYTE)
+    peak_mb = used.ru_maxrss / (MEGABYTE if sys.platform == "darwin" else 1024)
     return Ending(status, limit, used.ru_utime + used.ru_stime, peak_mb, interrupted)
 
 
@@ -124,18 +127,30 @@ def _reap(child: int, flags: int = os.WNOHANG) -> int | None:
 
 def _stop(child: int, grace: float) -> int:
     for number in (signal.SIGINT, signal.SIGTERM) if grace else ():
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(child, number)
+        _signal_group(child, number)
         deadline = time.monotonic() + grace
         while time.monotonic() < deadline:
             if (status := _reap(child)) is not None:
                 return status
             time.sleep(0.01)
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(child, signal.SIGKILL)
-    os.kill(child, signal.SIGKILL)
+    # While the child lives, those that have left its group can still be found through it.
+    tree = descendants()
+    _signal_group(child, signal.SIGKILL)
+    _kill_all([child, *tree])
     _reap(child, 0)
     return -signal.SIGKILL
+
+
+def _signal_group(leader: int, number: int) -> None:
+    # macOS refuses to signal a group that holds only zombies.
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, number)
+
+
+def _kill_all(pids: Sequence[int]) -> None:
+    for pid in pids:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 def _limit_passed(policy: Policy) -> str | None:
@@ -153,7 +168,7 @@ def end_descendants() -> None:
                 pass
         except ChildProcessError:
             return
-        for pid in descendants():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+        if not can_list_processes():
+            return
+        _kill_all(descendants())
         time.sleep(0.002)

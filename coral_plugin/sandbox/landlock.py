@@ -18,21 +18,28 @@ _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _CONNECT_TO_SOC
 _TCP, _UDP = 0b0011, 0b1100
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
 
+NO_RENAMES_ABI = 1
 NETWORK_ABI = 4
 SIGNALS_ABI = 6
 _SOCKET_FILES_ABI = 9
 _UDP_ABI = 10
+NO_RENAMES = (
+    "This kernel's Landlock (level 1) refuses to rename or link a file between folders, as `cargo build` and "
+    "`os.replace` do. Use Linux 5.19 or later, or set `sandbox: off`."
+)
 
 
 @functools.cache
 def abi() -> int:
-    """The kernel's Landlock level, or 0 without it."""
+    """The kernel's Landlock level, or 0 without it. `CORAL_SANDBOX_LANDLOCK=N` uses no more than level N."""
     if not linux.AVAILABLE:
         return 0
     try:
-        return linux.call("syscall", _CREATE_RULESET, None, 0, 1)
+        level = linux.call("syscall", _CREATE_RULESET, None, 0, 1)
     except OSError:
         return 0
+    most = os.environ.get("CORAL_SANDBOX_LANDLOCK", "")
+    return min(level, int(most)) if most.isdecimal() else level
 
 
 def restrict(rules: dict[str, Access], *, network: bool, own_signals: bool = True) -> None:

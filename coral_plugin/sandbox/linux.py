@@ -1,5 +1,6 @@
 """The Linux calls that Python's standard library lacks."""
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -30,8 +31,10 @@ def call(function: str, *arguments: object) -> int:
 
 
 def prctl(option: int, value: int) -> None:
+    """Nothing happens where the call is missing or forbidden. Landlock itself refuses if it needed one."""
     if AVAILABLE:
-        call("prctl", option, value, 0, 0, 0)
+        with contextlib.suppress(OSError):
+            call("prctl", option, value, 0, 0, 0)
 
 
 def drop_capabilities(*, keep_file_access: bool) -> None:

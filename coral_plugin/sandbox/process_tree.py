@@ -4,11 +4,18 @@ import contextlib
 import functools
 import os
 import resource
+import sys
 
 
 @functools.cache
 def _lists_children() -> bool:
     return os.path.exists("/proc/thread-self/children")
+
+
+@functools.cache
+def can_list_processes() -> bool:
+    """On Linux that takes `/proc`, which a chroot may lack."""
+    return sys.platform != "linux" or os.path.exists("/proc/self/stat")
 
 
 def _read(path: str) -> bytes:
@@ -19,6 +26,8 @@ def _read(path: str) -> bytes:
 
 
 def descendants() -> list[int]:
+    if not can_list_processes():
+        return []
     if not _lists_children():
         # This reads every process on the machine.
         import psutil
@@ -34,6 +43,8 @@ def descendants() -> list[int]:
 
 def use_more_than(pids: list[int], limit: int) -> bool:
     """Whether these processes together hold more than `limit` bytes."""
+    if not pids:
+        return False
     on_linux = os.path.exists("/proc/self/statm")
     if on_linux:
         pages = sum(int(fields[1]) for pid in pids if (fields := _read(f"/proc/{pid}/statm").split()))

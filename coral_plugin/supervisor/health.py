@@ -8,6 +8,7 @@ from coral_plugin.core.records import Agent, Usage
 from coral_plugin.core.text import format_duration, format_moment
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.runtimes.base import Ended
+from coral_plugin.sandbox.freezes import awake
 from coral_plugin.store.writer import RecordWriter
 from coral_plugin.supervisor.lifecycle import Lifecycle
 from coral_plugin.supervisor.mailboxes import Mailboxes
@@ -41,7 +42,7 @@ class Health:
         """The agent is at work, so it has read its prompt."""
         self._messages.confirm(name)
         if (seat := self._roster.seats.get(name)) and seat.turn:
-            seat.turn.heard = time.monotonic()
+            seat.turn.heard = awake()
 
     def answered(self, name: str) -> None:
         """Its model has replied, so any outage is over."""
@@ -69,7 +70,7 @@ class Health:
             seat.busy_turns, seat.busy_since = 0, None
         if ended.outcome == "busy" and not ended.until:
             seat.busy_turns += 1
-            seat.busy_since = seat.busy_since or time.monotonic()
+            seat.busy_since = seat.busy_since or awake()
         if progressed:
             seat.failures = 0
         elif ended.outcome != "busy":
@@ -143,7 +144,7 @@ class Health:
         for name, seat in self._roster.seats.items():
             if seat.turn and self._mailboxes.is_waiting(name):
                 self.heard_from(name)
-            elif seat.turn and silence and time.monotonic() - seat.turn.heard > silence:
+            elif seat.turn and silence and awake() - seat.turn.heard > silence:
                 seat.turn.stop(Ended("failed", f"it was silent for {silence:g} s (health.silence)"))
         self._end_lasting_outage()
 
@@ -153,7 +154,7 @@ class Health:
         seats = {
             name: seat for name, seat in self._roster.seats.items() if not self._mailboxes.is_waiting(name)
         }
-        waits = [time.monotonic() - seat.busy_since if seat.busy_since else 0.0 for seat in seats.values()]
+        waits = [awake() - seat.busy_since if seat.busy_since else 0.0 for seat in seats.values()]
         if limit and waits and min(waits) > limit:
             cause = self._roster.agent(next(iter(seats))).error.rstrip(".")
             self._life.finish(

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import functools
 import threading
-import time
 import warnings
 from typing import Any, cast
 
@@ -26,6 +25,7 @@ from coral_plugin.runtimes.endpoint.faults import Fault, Kind, kind_of, message_
 from coral_plugin.runtimes.endpoint.parameters import edited, output_limit_in
 from coral_plugin.runtimes.endpoint.wire import Wire, error_in, stated_cost, stated_tokens
 from coral_plugin.sandbox.environment import Redactor
+from coral_plugin.sandbox.freezes import awake
 
 # A request in flight is paid for, so after a stop it gets a moment to bring its true usage.
 _LAST_CHANCE_SECONDS = 1.0
@@ -83,7 +83,7 @@ class Client:
 
     def complete(self, request: Request, terms: Terms, seconds: float, longest_reply: int) -> Reply:
         """Raises Fault. `longest_reply` is the guide to what a reply that never arrives has cost."""
-        model, wire, began = self._model, self._wire, time.monotonic()
+        model, wire, began = self._model, self._wire, awake()
         name = model.name or ""
         wire.reset(
             functools.partial(edited, changes=terms.changes, extra=model.extra_body), dict(model.headers)
@@ -97,7 +97,7 @@ class Client:
             # The library and the SDKs under it raise errors of many types on a reply that they cannot read.
             fault = self._fault(error, seconds)
         is_gateway_error = wire.status in _GATEWAY_ERRORS or wire.is_hollow
-        is_late = is_gateway_error and time.monotonic() - began > _SECONDS_TO_GENERATE
+        is_late = is_gateway_error and awake() - began > _SECONDS_TO_GENERATE
         prompt, output = stated_tokens(wire.answer)
         if wire.is_hollow and (prompt or output):
             # As an estimate, since a request that is counted exactly is the sign that an outage is over.
@@ -112,11 +112,11 @@ class Client:
 
     async def _send_within(self, request: Request, protocol: Protocol, seconds: float) -> ModelResponse:
         sending = asyncio.ensure_future(self._send(request, protocol, seconds))
-        deadline = time.monotonic() + seconds
-        while not sending.done() and time.monotonic() < deadline:
+        deadline = awake() + seconds
+        while not sending.done() and awake() < deadline:
             await asyncio.wait([sending], timeout=_POLL_SECONDS)
             if self._stopped.is_set():
-                deadline = min(deadline, time.monotonic() + _LAST_CHANCE_SECONDS)
+                deadline = min(deadline, awake() + _LAST_CHANCE_SECONDS)
         if not sending.cancel():
             return sending.result()
         await asyncio.wait([sending])
