@@ -30,10 +30,14 @@ class EndpointSettings(Section):
         Literal["auto", "chat", "responses", "anthropic", "text"],
         BeforeValidator(lambda name: name.strip().lower() if isinstance(name, str) else name),
     ] = "auto"
+    """[The protocol](endpoints.md#protocols): `auto`, `chat`, `responses`, `anthropic` or `text`."""
     extra_body: dict[str, JsonValue] = Field(default_factory=dict)
+    """Fields to add to each request. They override ours, and a null takes one of ours out. They are stored
+    with the run."""
     headers: dict[
         Annotated[str, AfterValidator(_header_name)], Annotated[str, BeforeValidator(_header_value)]
     ] = Field(default_factory=dict)
+    """Headers to add to each request. `${NAME}` stands for an environment variable."""
 
     @field_serializer("headers", when_used="json")
     def _without_keys(self, headers: dict[str, str]) -> dict[str, str]:

@@ -71,11 +71,11 @@ def checked(section: type[S], data: Any, source: str, prefix: str = "") -> S:
 def _keys_at(section: type[Section], location: tuple[int | str, ...]) -> list[str]:
     for step in location:
         if isinstance(step, str) and step in section.model_fields:
-            section = _section_in(section.model_fields[step].annotation) or section
+            section = section_in(section.model_fields[step].annotation) or section
     return [field.alias or name for name, field in section.model_fields.items()]
 
 
-def _section_in(annotation: Any) -> type[Section] | None:
+def section_in(annotation: Any) -> type[Section] | None:
     if inner := get_args(annotation):
-        return next(filter(None, map(_section_in, inner)), None)
+        return next(filter(None, map(section_in, inner)), None)
     return annotation if isinstance(annotation, type) and issubclass(annotation, Section) else None

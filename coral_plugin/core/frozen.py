@@ -64,6 +64,9 @@ class Frozen:
     """If there are any, everything else is frozen."""
     listed: tuple[str, ...] = ()
     """Frozen even inside what is editable."""
+    helpers: tuple[str, ...] = ()
+    """An OpenEvolve project's other modules, which are frozen but for `opened`."""
+    opened: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, grader: GraderSpec, rules: Mapping[str, Any]) -> "Frozen":
@@ -72,7 +75,8 @@ class Frozen:
         inside = PathSet(folders)
         files = [name for name in grader.options.get("frozen", ()) if name not in inside]
         listed = (*folders, *files, *grader.options.get("frozen_patterns", ()))
-        return cls(tuple(rules.get("editable", ())), listed)
+        helpers = grader.helpers
+        return cls(tuple(rules.get("editable", ())), listed, tuple(helpers.fixed), tuple(helpers.editable))
 
     def in_words(self) -> str:
         """What is listed, with the many names of configuration files said in a few words."""
@@ -80,15 +84,17 @@ class Frozen:
         return ", ".join(named + (["test and build configuration"] if len(named) < len(self.listed) else []))
 
     def __bool__(self) -> bool:
-        return bool(self.editable or self.listed)
+        return bool(self.editable or self.listed or self.helpers)
 
     def __contains__(self, name: str) -> bool:
-        editable, listed = self._sets
+        editable, listed, helpers, opened = self._sets
+        if name in helpers and name not in opened:
+            return True
         return name in listed or (bool(self.editable) and name not in editable)
 
     @functools.cached_property
-    def _sets(self) -> tuple[PathSet, PathSet]:
-        return PathSet(self.editable), PathSet(self.listed)
+    def _sets(self) -> list[PathSet]:
+        return [PathSet(entries) for entries in (self.editable, self.listed, self.helpers, self.opened)]
 
     def as_graded(self, tree: Tree, seed: Tree) -> Tree:
         """The submission, with each frozen path as the seed has it: put back, or left out."""

@@ -29,6 +29,8 @@ class Model:
     protocol: str = field(default="auto", repr=False)
     extra_body: Mapping[str, Any] = field(default_factory=dict, hash=False, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict, hash=False, repr=False)
+    is_manual: bool = field(default=False, repr=False)
+    """The config's `manual_mode`: a person answers in its place, so it is never called."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,8 @@ Status = Literal["pending", "improved", "baseline", "regressed"] | Failure | Wit
 
 SEED_AGENT = "seed"
 SHORT_ID = 8
+JUDGED_BY = "judged_by"
+"""The metric, and the key of a card, that names the model whose opinion is in a score."""
 AGENT_FIELDS_IN_EXTRA = (
     *("origin", "references", "fork", "shows_tools", "guest"),
     *("joined", "dismissed", "paid", "fresh", "seat", "challenged_at", "retired"),

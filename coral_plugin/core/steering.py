@@ -11,7 +11,7 @@ def _needs_supervisor(*_: object) -> None:
 
 
 def _say_options(parser: ArgumentParser) -> None:
-    parser.add_argument("text", nargs="+", metavar="TEXT")
+    parser.add_argument("text", nargs="+", metavar="TEXT", help="the message")
     parser.add_argument("--agent", metavar="NAME", help="only this agent (default: all)")
 
 

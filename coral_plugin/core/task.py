@@ -9,6 +9,23 @@ GraderKind = Literal["run-then-check", "openevolve", "task-grader"]
 
 
 @dataclass(frozen=True)
+class Helpers:
+    """The files around an OpenEvolve project's program."""
+
+    editable: list[str] = field(default_factory=list)
+    """The setting `files`, as paths in a workspace."""
+    fixed: list[str] = field(default_factory=list)
+    """Modules and packages that are graded as the project has them, but for what is editable."""
+    imported: list[str] = field(default_factory=list)
+    """The files of those that the seed imports, counted from the evaluator's folder."""
+
+    @property
+    def own_modules(self) -> list[str]:
+        """The top-level names that are imported from the workspace."""
+        return sorted({name.partition("/")[0].removesuffix(".py") for name in self.editable})
+
+
+@dataclass(frozen=True)
 class GraderSpec:
     kind: GraderKind
     path: str
@@ -30,6 +47,10 @@ class GraderSpec:
     def data(self) -> dict[str, str]:
         """Where each entry of the setting `data` really is, by its path in a workspace."""
         return dict(self.options.get("data", {}))
+
+    @property
+    def helpers(self) -> Helpers:
+        return Helpers(**self.options.get("helpers", {}))
 
     @property
     def protection(self) -> str:

@@ -41,6 +41,10 @@ def table(rows: list[list[str]]) -> str:
     )
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def format_cost(cost_usd: float | None) -> str:
     return "unknown" if cost_usd is None else f"${cost_usd:,.{2 if cost_usd >= 1 or not cost_usd else 4}f}"
 

@@ -32,6 +32,7 @@ class Checkpoint:
     iteration: int
     programs: list[dict[str, Any]]
     """The best first."""
+    folder: Path
 
 
 def read_checkpoint(path: str) -> Checkpoint:
@@ -55,9 +56,13 @@ def read_checkpoint(path: str) -> Checkpoint:
         raise UserError(f"{file} is damaged ({error}). Remove it, or use an earlier checkpoint.") from error
     if not programs:
         raise UserError(f"The checkpoint {path} holds no program. Use another.")
-    return Checkpoint(
-        iteration, [program for _, program in sorted(programs, key=lambda pair: pair[0], reverse=True)]
-    )
+    ranked = [program for _, program in sorted(programs, key=lambda pair: pair[0], reverse=True)]
+    return Checkpoint(iteration, ranked, folder.resolve())
+
+
+def last_checkpoint(output: Path) -> int:
+    numbers = (path.name.removeprefix("checkpoint_") for path in output.glob("checkpoints/checkpoint_*"))
+    return max((int(number) for number in numbers if number.isdecimal()), default=0)
 
 
 def inherited_files(checkpoint: Checkpoint, suffix: str) -> Tree:
@@ -73,8 +78,19 @@ class Exporter(Observer):
     def started(self, plan: Plan, run: StoredRun) -> None:
         self.open(run)
 
+    @classmethod
+    def reading(cls, run: StoredRun) -> "Exporter":
+        """For `program` alone. It writes nothing."""
+        exporter = cls()
+        exporter._read(run)
+        return exporter
+
     def open(self, run: StoredRun) -> None:
         """Bring the output up to date with the record."""
+        self._read(run)
+        self.revised()
+
+    def _read(self, run: StoredRun) -> None:
         self._run = run
         self._options = run.record.get("openevolve")
         self._offset: int = self._options.get("first_iteration", 0)
@@ -82,7 +98,6 @@ class Exporter(Observer):
         self._last = run.record.finished_count()
         self._generations: dict[str, int] = {}
         self._in_best: Tree = {}
-        self.revised()
 
     def revised(self) -> None:
         """Stock OpenEvolve must not resume from a withdrawn score, so our checkpoints are written again."""
@@ -123,7 +138,8 @@ class Exporter(Observer):
             self._generations[descendant] = depth
         return depth
 
-    def _program(self, attempt: Attempt) -> dict[str, Any]:
+    def program(self, attempt: Attempt) -> dict[str, Any]:
+        """The fields of OpenEvolve's Program."""
         task = self._run.task
         assert attempt.score is not None
         metrics = {name: value for name, value in attempt.metrics.items() if value is not None}
@@ -147,7 +163,7 @@ class Exporter(Observer):
 
     def _best_files(self, best: Attempt, **more: Any) -> Tree:
         tree = self._run.as_graded(best)
-        program = self._program(best)
+        program = self.program(best)
         kept = ("id", "generation", "timestamp", "parent_id", "metrics", "language")
         info = {key: program[key] for key in kept} | {
             "iteration": program["iteration_found"],
@@ -224,7 +240,7 @@ class Exporter(Observer):
 
     def _population(self, top: list[Attempt], size: int) -> Any:
         for attempt in top:
-            yield self._program(attempt)
+            yield self.program(attempt)
         for file in sorted((self._run.folder.hub / INHERITED).glob("*.info.json"))[: size - len(top)]:
             program = json.loads(file.read_bytes())
             yield program | {"id": Path(str(program["id"])).name}

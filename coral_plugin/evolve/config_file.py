@@ -2,7 +2,6 @@
 
 import copy
 import os
-import re
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -14,6 +13,7 @@ from coral_plugin.config.yaml_file import read_yaml
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.models import Model
 from coral_plugin.core.text import one_line
+from coral_plugin.evolve.templates import is_name, template, template_folder
 
 _CAN_BE_OFF = {
     "temperature": "temperature",
@@ -63,27 +63,60 @@ class ConfigFile:
     def population(self) -> dict[str, Any]:
         return {key: value for key, value in self.section("database").items() if key in _POPULATION_KEYS}
 
+    def their_keys(self) -> dict[str, Any]:
+        """All but our own section, however it is spelt."""
+        return {key: value for key, value in self.written.items() if not _resembles_coral(key)}
+
     def warnings(self) -> list[str]:
         found = [
             f"{self.path}: the section '{key}' is not read. Did you mean 'coral'?"
-            for key in map(str, self.written)
-            if key != "coral" and get_close_matches(key.lower(), ["coral"], cutoff=0.75)
+            for key in self.written
+            if key != "coral" and _resembles_coral(key)
         ]
-        if self.section("evaluator").get("use_llm_feedback"):
-            found.append(
-                f"{self.path}: evaluator.use_llm_feedback is not acted on, so scores are the evaluator's alone."
-            )
+        given = self.section("prompt").get("template_dir")
+        if given and not self.templates() and not self.missing_description():
+            found.append(f"{self.path}: prompt.template_dir names {given}, which is not a folder.")
         return found
+
+    def templates(self) -> Path | None:
+        return template_folder(self.path, self.section("prompt").get("template_dir"))
 
     def description(self) -> str:
         """The task's description is the system message, which may name a template."""
-        prompt = self.section("prompt")
-        message = str(prompt.get("system_message", "system_message"))
-        if self.path and prompt.get("template_dir") and re.fullmatch(r"[\w-]{1,100}", message):
-            template = self.path.parent / prompt["template_dir"] / f"{message}.txt"
-            if template.is_file():
-                return template.read_text("utf-8-sig", errors="replace").strip()
-        return "" if message == "system_message" else message.strip()
+        message = self._system_message()
+        if (text := template(self.templates(), message)) is not None:
+            return text
+        return "" if message == "system_message" or self.missing_description() else message
+
+    def missing_description(self) -> str:
+        """Empty, unless the task is described in a template that cannot be found."""
+        given, folder = self.section("prompt").get("template_dir"), self.templates()
+        message = self._system_message()
+        if not is_name(message) or template(folder, message) is not None:
+            return ""
+        if given and not folder:
+            return (
+                f"{self.path}: prompt.template_dir names {given}, which is not a folder beside the config, so the "
+                f"task's description in the template '{message}' cannot be read. Mend the path."
+            )
+        if message == "system_message" or not (given or "_" in message):
+            return ""
+        return (
+            f"{self.path}: prompt.system_message names the template '{message}', and there is no {message}.txt in "
+            f"{folder or 'a prompt.template_dir'}. Add it, or write the task's description there."
+        )
+
+    def _system_message(self) -> str:
+        return str(self.section("prompt").get("system_message", "system_message")).strip()
+
+    def further_programs(self) -> list[str]:
+        listed = self.section("database").get("island_initial_programs", [])
+        home = self.path.parent if self.path else Path()
+        return list(dict.fromkeys(str(home / Path(path).expanduser()) for path in listed if path))
+
+    def is_manual(self) -> bool:
+        llm = self.section("llm")
+        return any(holder.get("manual_mode") for holder in (llm, *llm.get("models", [])))
 
     def models(self, flags: ModelFlags) -> tuple[Model, list[Model]]:
         """The `llm:` section's shared settings, and the models that it names, as OpenEvolve resolves them."""
@@ -94,13 +127,22 @@ class ConfigFile:
                 listed.append(
                     {"name": llm[f"{rank}_model"], "weight": llm.get(f"{rank}_model_weight", weight)}
                 )
+        return self._model(llm, {}), self._listed(llm, listed, flags)
+
+    def evaluator_models(self, flags: ModelFlags) -> list[Model]:
+        """Those that are named apart from the agents'. As in OpenEvolve, a flag that names a model replaces them."""
+        llm = self.section("llm")
+        listed = [] if flags.primary_model or flags.secondary_model else llm.get("evaluator_models", [])
+        return self._listed(llm, listed, flags)
+
+    def _listed(self, llm: dict[str, Any], listed: list[dict[str, Any]], flags: ModelFlags) -> list[Model]:
         forced = {"api_base": flags.api_base} if flags.api_base else {}
         models = [
             self._model(llm, entry | forced)
             for entry in listed
             if entry.get("name") and entry.get("weight", 1) > 0
         ]
-        return self._model(llm, {}), sorted(models, key=lambda model: -model.weight)
+        return sorted(models, key=lambda model: -model.weight)
 
     def _model(self, llm: dict[str, Any], entry: dict[str, Any]) -> Model:
         name, shared_off = entry.get("name"), self.turned_off.get(None, frozenset())
@@ -111,7 +153,12 @@ class ConfigFile:
         }
         if variable := VARIABLE.fullmatch(values["api_key"] or ""):
             values |= {"key_variable": variable[1], "api_key": os.environ.get(variable[1])}
+        values["is_manual"] = bool(entry.get("manual_mode", llm.get("manual_mode")))
         return Model(name=name, weight=entry.get("weight", 1.0), turned_off=turned_off, **values)
+
+
+def _resembles_coral(key: object) -> bool:
+    return bool(get_close_matches(str(key).lower(), ["coral"], cutoff=0.75))
 
 
 def read_config(path: str | None) -> ConfigFile:
@@ -119,12 +166,21 @@ def read_config(path: str | None) -> ConfigFile:
         return ConfigFile()
     file = Path(path).expanduser().resolve()
     written = read_yaml(file, last_key_wins=True)
-    theirs = _without_empty({key: value for key, value in written.items() if key != "coral"})
-    if theirs:
-        _check_as_openevolve_does(theirs, file)
+    theirs = checked_keys(written, str(file))
     ours = written.get("coral")
     coral = anchored(ours, file.parent) if isinstance(ours, dict) else ours
     return ConfigFile(file, theirs | {"coral": coral}, _turned_off(written))
+
+
+def checked_keys(written: dict[str, Any], source: str) -> dict[str, Any]:
+    """OpenEvolve's keys that have a value. Raises where its loader would."""
+    theirs: dict[str, Any] = _without_empty({key: value for key, value in written.items() if key != "coral"})
+    for name in ("llm", "prompt", "database", "evaluator"):
+        if not isinstance(theirs.get(name, {}), dict):
+            raise UserError(f"{source}: '{name}' should be a section of `key: value` lines.")
+    if theirs:
+        _check_as_openevolve_does(theirs, source)
+    return theirs
 
 
 def _turned_off(written: dict[str, Any]) -> dict[str | None, frozenset[str]]:
@@ -142,7 +198,7 @@ def _without_empty(value: Any) -> Any:
     return [_without_empty(inner) for inner in value] if isinstance(value, list) else value
 
 
-def _check_as_openevolve_does(written: dict[str, Any], path: Path) -> None:
+def _check_as_openevolve_does(written: dict[str, Any], source: str) -> None:
     from openevolve.config import Config
 
     trial = copy.deepcopy(written)
@@ -154,4 +210,4 @@ def _check_as_openevolve_does(written: dict[str, Any], path: Path) -> None:
                 del holder["api_key"]
         Config.from_dict(trial)
     except Exception as error:
-        raise UserError(f"{path}: {one_line(str(error), 300)}") from error
+        raise UserError(f"{source}: {one_line(str(error), 300)}") from error

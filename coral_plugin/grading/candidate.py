@@ -4,7 +4,6 @@ import contextlib
 import copy
 import math
 import pickle
-import signal
 import socket
 import tempfile
 import time
@@ -16,9 +15,10 @@ from typing import Any, Self
 
 from coral_plugin.core.text import quote_candidate
 from coral_plugin.grading import candidate_process, leavings, wire_format
-from coral_plugin.grading.failures import CandidateFailure, Crashed, Invalid, TimedOut
+from coral_plugin.grading.failures import CandidateFailure, Crashed, Invalid, TimedOut, how_it_ended
 from coral_plugin.grading.process import Confined, Overflow, Template
 from coral_plugin.sandbox.confine import MEGABYTE
+from coral_plugin.sandbox.freezes import awake
 from coral_plugin.sandbox.policy import Policy
 from coral_plugin.sandbox.wrap import limit_message
 
@@ -44,6 +44,8 @@ class Surroundings:
     working_folder: str | None = None
     own_temporary_folder: bool = True
     env: Mapping[str, str] = field(default_factory=dict)
+    own_modules: Sequence[str] = ()
+    """Imported from the candidate's folder, wherever else they are found."""
 
 
 class Candidate:
@@ -56,7 +58,7 @@ class Candidate:
         self.program = program
         self.wanted = wanted
         self._surroundings = surroundings
-        self._deadline = time.monotonic() + (surroundings.timeout or math.inf)
+        self._deadline = awake() + (surroundings.timeout or math.inf)
         self._started: list[Confined] = []
         self._answering: list[Confined] = []
         """Those whose standard output is an answer, and not something that they printed."""
@@ -90,7 +92,7 @@ class Candidate:
         writable: bool = False,
     ) -> Output:
         """Run a command in the candidate's folder. Several threads may do so at once."""
-        started = time.monotonic()
+        started = awake()
         watched = self._launch({"argv": list(map(str, argv))}, stdin, writable, memory_mb, output_mb)
         process = watched.process
         if self._surroundings.working_folder is None:
@@ -109,7 +111,7 @@ class Candidate:
         return Output(
             bytes(process.stdout),
             bytes(process.stderr),
-            time.monotonic() - started,
+            awake() - started,
             process.ending.cpu_seconds,
         )
 
@@ -159,6 +161,7 @@ class Candidate:
             "env": {**around.env, **({"TMPDIR": home} if around.own_temporary_folder else {})},
             "import_first": list(around.import_first),
             "import_last": [str(self.folder)],
+            "own_modules": list(around.own_modules),
         }
         self._artifact_folders.append(artifacts := Path(home, ".artifacts"))
         artifacts.mkdir()
@@ -202,10 +205,10 @@ class _Watched:
     too_much: dict[str, str]
     deadline: float
     task_timeout: float | None
-    started: float = field(default_factory=time.monotonic)
+    started: float = field(default_factory=awake)
 
     def wait(self, timeout: float | None, until: Any = lambda: False) -> None:
-        own_deadline = time.monotonic() + (timeout or math.inf)
+        own_deadline = awake() + (timeout or math.inf)
         try:
             in_time = self.process.wait(min(own_deadline, self.deadline), until)
         except Overflow:
@@ -218,7 +221,7 @@ class _Watched:
             raise Invalid(self.too_much.get(limit) or limit_message(limit, self.policy))
 
     def _time_used(self) -> str:
-        seconds = time.monotonic() - self.started
+        seconds = awake() - self.started
         if (ending := self.process.end()) is None:
             return ""
         busy = (
@@ -230,12 +233,7 @@ class _Watched:
 
     def crash(self) -> Crashed:
         assert self.process.ending is not None
-        status = self.process.ending.status
-        how = (
-            f"exited with status {status}"
-            if status >= 0
-            else f"was ended by a signal ({signal.strsignal(-status)})"
-        )
+        how = how_it_ended(self.process.ending.status)
         return Crashed(f"The candidate {how} before giving a result.\n{self.last_words()}".strip())
 
     def last_words(self) -> str:

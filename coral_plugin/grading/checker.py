@@ -1,5 +1,6 @@
 """Holds one warm grader and turns jobs into grades."""
 
+import contextlib
 import errno
 import math
 import os
@@ -26,13 +27,14 @@ from coral_plugin.grading.loading import load_grader, time_allowed
 from coral_plugin.grading.process import Template
 from coral_plugin.grading.task_grader import FolderGrader
 from coral_plugin.grading.work_folder import WorkFolder
-from coral_plugin.sandbox import environment
+from coral_plugin.sandbox import environment, landlock
 from coral_plugin.sandbox.confine import can_mount
 from coral_plugin.sandbox.scratch import remove_tree
 
 MAX_METRICS = 200
 _MACHINE_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE)
 _REFUSED = re.compile(r"Permission denied|Read-only file system|Operation not permitted")
+_CROSS_DEVICE = re.compile(r"cross-device|EXDEV|CrossesDevices", re.I)
 _SANDBOX_HINT = (
     "If the sandbox refused this, the settings allow.write, allow.read and allow.network can permit it."
 )
@@ -67,8 +69,8 @@ class Checker:
                 candidate._close()
             grade = self._with_leavings(grade, job, candidate, scratch)
             feedback = self._tidy(grade.feedback, candidate)
-            if grade.status != "scored" and self._brief.policy.enforce and _REFUSED.search(feedback):
-                feedback += f"\n{_SANDBOX_HINT}"
+            if not grade.score and self._brief.policy.enforce:
+                feedback = _with_sandbox_hint(feedback, grade)
             return replace(grade, feedback=feedback, seconds=time.monotonic() - started)
         finally:
             self._work.put_away(scratch / "work")
@@ -103,11 +105,20 @@ class Checker:
             import_first=task.grader.public,
             working_folder=None if self._isolated else task.grader.working_folder,
             own_temporary_folder=self._own_temporary_folder,
-            env={"PYTHONPATH": os.pathsep.join(task.grader.public)}
-            if self._isolated and task.grader.public
-            else {},
+            env=self._search_path(),
+            own_modules=task.grader.helpers.own_modules,
         )
         return Candidate(folder, task.program, job.wanted, surroundings)
+
+    def _search_path(self) -> dict[str, str]:
+        """For a Python that the grading starts, which must find what the grading's own process finds."""
+        grader = self._brief.task.grader
+        if self._isolated and grader.public:
+            return {"PYTHONPATH": os.pathsep.join(grader.public)}
+        if grader.helpers.imported:
+            paths = [*grader.public, os.environ.get("PYTHONPATH")]
+            return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
+        return {}
 
     def _verdict(self, job: Job, candidate: Candidate) -> Grade:
         try:
@@ -126,7 +137,8 @@ class Checker:
             if isinstance(error, SetupError) or getattr(error, "errno", None) in _MACHINE_FAULTS:
                 raise
             # An answer of a shape that the grader did not expect. The traceback would show its source.
-            print(printable(traceback.format_exc()), file=sys.stderr)
+            with contextlib.suppress(OSError):
+                print(printable(traceback.format_exc()), file=sys.stderr)
             words = quote_candidate(f"{type(error).__name__}: {error}", source="Grader")
             return Grade("invalid", feedback=f"The grader could not check this result.\n{words}")
 
@@ -174,6 +186,13 @@ class Checker:
 
     def close(self) -> None:
         self._template.close()
+
+
+def _with_sandbox_hint(feedback: str, grade: Grade) -> str:
+    if landlock.abi() == landlock.NO_RENAMES_ABI and _CROSS_DEVICE.search(feedback):
+        return f"{landlock.NO_RENAMES}\n{feedback}"
+    is_refused = grade.status != "scored" and _REFUSED.search(feedback)
+    return f"{feedback}\n{_SANDBOX_HINT}" if is_refused else feedback
 
 
 def _scored(score: Score | float) -> Grade:

@@ -4,7 +4,6 @@ import copy
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Self
 
 from coral_plugin.grading.candidate import Candidate, Output
 from coral_plugin.grading.failures import CandidateFailure, TimedOut
+from coral_plugin.sandbox.freezes import awake
 from coral_plugin.sandbox.scratch import remove_tree
 
 _KEPT_BYTES = 1 << 20
@@ -82,7 +82,7 @@ class Jury:
         try:
             self._watched.wait(timeout)
         except CandidateFailure:
-            if time.monotonic() >= self._watched.deadline:
+            if awake() >= self._watched.deadline:
                 raise TimedOut("The grading ran past the task's limit (grader.timeout).") from None
             return Ruling(status=None, stdout="", stderr="")
         assert self._watched.process.ending is not None

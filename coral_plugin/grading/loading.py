@@ -9,6 +9,7 @@ from coral_plugin.grading.base import RunThenCheck
 from coral_plugin.grading.candidate_process import load_module
 from coral_plugin.grading.failures import SetupError
 from coral_plugin.grading.job import Brief
+from coral_plugin.grading.only_judged import OnlyJudged
 from coral_plugin.grading.openevolve_grader import MOST_CALLS, OpenEvolveGrader
 
 
@@ -20,6 +21,8 @@ def load_grader(brief: Brief) -> RunThenCheck:
         return IsolatedGrader(brief)
     if spec.kind == "openevolve":
         return OpenEvolveGrader(spec)
+    if spec.options.get("only_judged"):
+        return OnlyJudged(spec.args, brief.secret)
     if spec.kind == "run-then-check":
         return _run_then_check(spec)(spec.args, brief.secret)
     from coral_plugin.grading.command_grader import CommandGrader

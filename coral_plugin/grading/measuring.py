@@ -14,7 +14,7 @@ from coral_plugin.core.bounds import within_bounds
 from coral_plugin.core.errors import CoralError
 from coral_plugin.core.noise import pooled
 from coral_plugin.core.paired import Pair, estimate, is_settled
-from coral_plugin.core.records import Attempt, Grade, Tree
+from coral_plugin.core.records import JUDGED_BY, Attempt, Grade, Tree
 from coral_plugin.core.scores import Goal, beats
 from coral_plugin.core.text import one_line
 from coral_plugin.grading.job import Job
@@ -30,6 +30,10 @@ class Measured:
     card: dict[str, Any] = field(default_factory=dict)
     """What the attempt's card says of how it was measured."""
     pairs: Sequence[Pair] = ()
+
+    def __post_init__(self) -> None:
+        if judge := self.grade.metrics.get(JUDGED_BY):
+            object.__setattr__(self, "card", self.card | {JUDGED_BY: judge})
 
 
 Measurement = Generator[Job, Grade, Measured]

@@ -11,12 +11,16 @@ from coral_plugin.core.task import GraderSpec
 from coral_plugin.core.text import quote_candidate
 from coral_plugin.grading.base import RunThenCheck, Score
 from coral_plugin.grading.candidate import Candidate, Session
-from coral_plugin.grading.failures import Invalid, SetupError, TimedOut
+from coral_plugin.grading.failures import CandidateFailure, Invalid, SetupError
+from coral_plugin.grading.reported_failures import reported_failure
 
 _CALLS = "coral_plugin.grading.evaluator_calls"
 _STAGES = ("evaluate_stage1", "evaluate_stage2", "evaluate_stage3")
 MOST_CALLS = len(_STAGES) + 1
 """The timeout holds for each stage, as in OpenEvolve, and for importing the evaluator."""
+WHOSE_FAULT = "whose fault"
+"""A job that wants this ends its feedback with NEVER_READ where the evaluator failed by itself."""
+NEVER_READ = "The evaluator failed before it had read the program."
 
 Metrics = dict[str, Any]
 
@@ -34,8 +38,14 @@ class OpenEvolveGrader(RunThenCheck):
         alias = self._aliased(candidate)
         with candidate.start(import_program=False) as session:
             session.timeout = self._spec.timeout
-            metrics, artifacts = self._evaluate(session, str(alias))
-        return self._score(metrics, artifacts)
+            if is_watched := WHOSE_FAULT in candidate.wanted:
+                session.call(f"{_CALLS}:watch", str(candidate.folder))
+            try:
+                return self._score(*self._evaluate(session, str(alias)))
+            except CandidateFailure as failure:
+                if is_watched and session.alive and not session.call(f"{_CALLS}:has_reached_the_candidate"):
+                    raise type(failure)(f"{failure}\n{NEVER_READ}") from None
+                raise
 
     def _aliased(self, candidate: Candidate) -> Path:
         program = candidate.folder / candidate.program
@@ -54,35 +64,40 @@ class OpenEvolveGrader(RunThenCheck):
             )
         thresholds = self._spec.options.get("cascade_thresholds")
         if thresholds is None or _STAGES[0] not in defined:
-            return _call(session, "evaluate", program, self.args)
+            metrics, artifacts = _call(session, "evaluate", program, self.args)
+            self._check(metrics, artifacts)
+            return metrics, artifacts
 
         metrics, artifacts = _call(session, _STAGES[0], program, {})
+        self._check(metrics, artifacts)
         for stage, threshold in zip(_STAGES[1:], thresholds, strict=False):
             if stage not in defined or not _passes(metrics, threshold):
                 break
             later, more = _call(session, stage, program, {})
+            # Once merged, an earlier stage's score would cover for this stage's failure.
+            self._check(later, more)
             kept = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
             metrics, artifacts = kept | later, artifacts | more
             if not isinstance(metrics.get("error"), str):
                 metrics.pop("error", None)
         return metrics, artifacts
 
+    def _check(self, metrics: Metrics, artifacts: Metrics) -> None:
+        if failure := reported_failure(metrics, artifacts, self._fitness(metrics)):
+            raise type(failure)(f"{failure}\n{self._feedback(metrics, artifacts)}")
+
     def _score(self, metrics: Metrics, artifacts: Metrics) -> Score:
+        feedback = self._feedback(metrics, artifacts)
+        if (fitness := self._fitness(metrics)) is None:
+            raise Invalid(f"The evaluator gave no finite score. {_why_no_score(metrics)}\n{feedback}")
+        return Score(fitness, metrics, feedback)
+
+    def _feedback(self, metrics: Metrics, artifacts: Metrics) -> str:
         texts = {name: value for name, value in metrics.items() if isinstance(value, str) and value}
         shown = texts | (artifacts if self._artifacts_are_on() else {})
-        feedback = quote_candidate(
+        return quote_candidate(
             "\n".join(f"{name}: {text}" for name, text in shown.items()), 1 << 20, "Evaluator"
         )
-        if metrics.get("timeout") is True:
-            raise TimedOut(f"The evaluator reported a timeout.\n{feedback}")
-        fitness = self._fitness(metrics)
-        if fitness is None:
-            raise Invalid(f"The evaluator gave no finite score.\n{feedback}")
-        # Evaluators report a failure as a zero or a penalty with an error text, which is not a score.
-        # The text of a bare `assert` is empty, which beside a zero is still a failure.
-        if ("error" in texts and fitness <= 0) or (metrics.get("error") == "" and fitness == 0):
-            raise Invalid(f"The evaluator reported an error.\n{feedback}")
-        return Score(fitness, metrics, feedback)
 
     def _artifacts_are_on(self) -> bool:
         return (
@@ -120,6 +135,14 @@ def _call(session: Session, function: str, program: str, arguments: Metrics) -> 
 
 def _numbers(metrics: Metrics) -> dict[str, float]:
     return {name: value for name, value in metrics.items() if type(value) in (int, float)}
+
+
+def _why_no_score(metrics: Metrics) -> str:
+    if "combined_score" in metrics:
+        return "Its combined_score is not a finite number."
+    if _numbers(metrics):
+        return "It has no combined_score, and a metric that would be averaged is not finite."
+    return "None of its metrics is a number, and True and False count only as a combined_score."
 
 
 def _passes(metrics: Metrics, threshold: float) -> bool:

@@ -27,7 +27,10 @@ def digests_of(grader: GraderSpec) -> Digests:
         return {}
     roots = [path.parent, path.parent.parent, Path(grader.working_folder), *map(Path, grader.public)]
     roots += map(Path, filter(None, [grader.options.get("import_root"), *_python_path()]))
-    return {os.path.relpath(file, path.parent): _digest(file) for file in _with_imports(path, roots)}
+    # A program's helpers are read in place, so they decide its score too.
+    helpers = [file for name in grader.helpers.imported if (file := path.parent / name).is_file()]
+    files = [*with_imports(path, roots), *helpers]
+    return {os.path.relpath(file, path.parent): _digest(file) for file in files}
 
 
 def _python_path() -> list[str]:
@@ -39,9 +42,10 @@ def _digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _with_imports(grader: Path, roots: list[Path]) -> list[Path]:
+def with_imports(source: Path, roots: list[Path]) -> list[Path]:
+    """The file, and the local modules that it may import by any route."""
     installed = [Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib")]
-    found = [grader]
+    found = [source]
     for file in found:
         for module in _imported_by(file, roots):
             is_installed = any(map(module.is_relative_to, installed))

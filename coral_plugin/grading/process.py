@@ -8,11 +8,11 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from coral_plugin.grading.failures import WorkerLost
+from coral_plugin.sandbox.freezes import awake
 from coral_plugin.sandbox.keeper import Ending
 
 
@@ -103,7 +103,7 @@ class Confined:
     def wait(self, deadline: float, until: Callable[[], bool] = lambda: False) -> bool:
         """Move data until `until()` holds or the process has ended. False if the deadline comes first."""
         while self.ending is None and not until():
-            if (left := deadline - time.monotonic()) <= 0:
+            if (left := deadline - awake()) <= 0:
                 return False
             self._exchange(min(left, 60.0))
             if len(self.stdout) + len(self.stderr) + len(self.replies) > self._max_bytes:

@@ -29,6 +29,8 @@ class Referee:
         if self._frozen and self._seed is not None:
             job = replace(job, tree=self._frozen.as_graded(submitted, self._seed))
         undone = [] if job.tree is submitted else differing(submitted, job.tree)
+        # A note of the agent's own, such as a strategy may ask for, was never meant to be graded.
+        undone = [name for name in undone if name in job.tree or not name.endswith(".md")]
 
         def conclude(grade: Grade) -> None:
             if job.mode == "grade" and not job.again:

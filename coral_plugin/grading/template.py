@@ -12,7 +12,7 @@ from typing import Any
 
 import psutil
 
-from coral_plugin.grading import candidate_process
+from coral_plugin.grading import candidate_process, own_modules
 from coral_plugin.sandbox import linux
 from coral_plugin.sandbox.confine import can_mount
 from coral_plugin.sandbox.keeper import keep
@@ -78,6 +78,7 @@ def _work(order: dict[str, Any], stdin: int, stdout: int, stderr: int, channel: 
         os.dup2(handle, target)
         os.close(handle)
     os.environ.update(order["env"])
+    own_modules.prefer(order["own_modules"], order["import_last"][0], order["import_first"])
     if order["argv"]:
         os.close(channel)
         return become(order["argv"])

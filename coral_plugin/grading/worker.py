@@ -1,6 +1,7 @@
 """A checker in a process of its own, so that it can be killed and replaced."""
 
 import contextlib
+import math
 import os
 import socket
 import subprocess
@@ -20,10 +21,11 @@ from coral_plugin.core.text import one_line
 from coral_plugin.grading.failures import SetupError, WorkerLost
 from coral_plugin.grading.job import Brief, Job
 from coral_plugin.grading.loading import time_allowed
-from coral_plugin.sandbox import environment
+from coral_plugin.sandbox import environment, freezes
 from coral_plugin.sandbox.scratch import new_scratch, remove_tree
 
 TRIES = 5
+_TRIES_THROUGH_FREEZES = 4
 CHECKING_SECONDS = 15.0
 """Allowed for the check itself, after the candidate has used all its time."""
 
@@ -42,6 +44,16 @@ class Worker:
 
     def grade(self, job: Job) -> Grade:
         """Raises CoralError when the fault is ours or the grader's, never the candidate's."""
+        # The grader's own timers, and any score that depends on time, have counted a freeze.
+        with freezes.watching():
+            for _ in range(_TRIES_THROUGH_FREEZES):
+                frozen = freezes.seconds_frozen()
+                grade = self._grade_through_deaths(job)
+                if freezes.seconds_frozen() == frozen:
+                    break
+        return grade
+
+    def _grade_through_deaths(self, job: Job) -> Grade:
         warmed = False
         for _ in range(TRIES):
             try:
@@ -91,7 +103,7 @@ class Worker:
         added = {name: job.tree[name] for name in changed if name in job.tree}
         self._connection.send((replace(job, tree=added), changed))
         self._sent = dict(job.tree)
-        if not self._connection.poll(allowed and allowed + min(allowed, CHECKING_SECONDS) + 2):
+        if not self._answers_within(allowed + min(allowed, CHECKING_SECONDS) + 2 if allowed else math.inf):
             self.close()
             return Grade(
                 "timeout",
@@ -100,6 +112,13 @@ class Worker:
             )
         grade: Grade = self._receive()
         return grade
+
+    def _answers_within(self, seconds: float) -> bool:
+        deadline = freezes.awake() + seconds
+        while (left := deadline - freezes.awake()) > 0:
+            if self._connection.poll(min(left, 60.0)):
+                return True
+        return False
 
     def _receive(self) -> Any:
         answer = self._connection.recv()
@@ -141,7 +160,7 @@ def _serve(connection: Connection, scratch: Path) -> None:
         return connection.send(SetupError(f"The grader {brief.task.grader.path} failed to load: {cause}"))
     threading.Thread(target=_leave_with_parent, args=(os.getppid(), scratch), daemon=True).start()
     connection.send(None)
-    with contextlib.closing(checker):
+    with contextlib.closing(checker), freezes.watching():
         tree: Tree = {}
         while True:
             job, changed = connection.recv()
@@ -167,5 +186,6 @@ if __name__ == "__main__":
     with contextlib.suppress(EOFError, ConnectionError, WorkerLost):
         _serve(Connection(int(sys.argv[1])), Path(sys.argv[2]))
     remove_tree(Path(sys.argv[2]))
-    sys.stderr.flush()
+    with contextlib.suppress(OSError):
+        sys.stderr.flush()
     os._exit(0)

@@ -1,17 +1,19 @@
 """Finds the task: an OpenEvolve project, a task folder, a Frontier-CS problem, or a task that a plugin offers."""
 
 import os
-import re
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
 
 from coral_plugin.core.errors import UserError
-from coral_plugin.core.records import File, Tree
+from coral_plugin.core.records import Tree
 from coral_plugin.core.task import GraderSpec, Task
 from coral_plugin.evolve.config_file import ConfigFile
+from coral_plugin.evolve.llm_feedback import llm_feedback_options
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.plugins.registry import Plugins, pick
+from coral_plugin.tasks.helpers import helper_files
+from coral_plugin.tasks.program_file import program_file
 from coral_plugin.tasks.project import Project, copies_of
 from coral_plugin.tasks.seed import folder_seed
 from coral_plugin.tasks.tailoring import tailored
@@ -35,6 +37,7 @@ def existing_file(path: str, kind: str) -> Path:
 def evaluator_spec(grader: Path, config: ConfigFile) -> GraderSpec:
     evaluation = config.section("evaluator")
     cascades = evaluation.get("cascade_evaluation", True)
+    judged = {"llm_feedback": llm_feedback_options(config)} if evaluation.get("use_llm_feedback") else {}
     return GraderSpec(
         kind="openevolve",
         path=str(grader),
@@ -46,6 +49,7 @@ def evaluator_spec(grader: Path, config: ConfigFile) -> GraderSpec:
             else None,
             "feature_dimensions": config.population().get("feature_dimensions", ["complexity", "diversity"]),
             "artifacts": evaluation.get("enable_artifacts", True),
+            **judged,
         },
         hidden=copies_of(grader.resolve()),
         public=[str(grader.parent)],
@@ -96,13 +100,5 @@ def seed_of(project: Project, plan: Plan) -> Tree:
     limits = plan.settings.limits
     if project.seed.is_dir():
         return folder_seed(replace(project, task=plan.task), limits.workspace_mb, limits.workspace_files)
-    return {project.task.program: program_file(project.seed, limits.workspace_mb)}
-
-
-def program_file(path: Path, max_mb: int) -> File:
-    if path.stat().st_size > max_mb << 20:
-        raise UserError(f"{path} is larger than {max_mb:,} MB (limits.workspace_mb).")
-    content = path.read_bytes()
-    # OpenEvolve hands its evaluator text with plain line ends, and evaluators count on that.
-    text = content if b"\0" in content else re.sub(rb"\r\n?", b"\n", content.removeprefix(b"\xef\xbb\xbf"))
-    return File(text, bool(path.stat().st_mode & 0o100))
+    helpers = helper_files(plan.task.grader, project.seed.parent, limits.workspace_mb, limits.workspace_files)
+    return helpers | {project.task.program: program_file(project.seed, limits.workspace_mb)}

@@ -14,12 +14,14 @@ from coral_plugin.core.task import Task
 from coral_plugin.core.text import one_line, table
 from coral_plugin.grading.job import Job
 from coral_plugin.grading.pool import Executor
+from coral_plugin.judge.choosing import check_judges
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.plugins.registry import Plugins
 from coral_plugin.run.opening import executor_for, new_secret
 from coral_plugin.run.planning import Request, check_editable, check_sandbox, plan_for, read_request
 from coral_plugin.supervisor.submissions import describe_grade
-from coral_plugin.tasks.finding import existing_file, program_file, seed_of
+from coral_plugin.tasks.finding import existing_file, seed_of
+from coral_plugin.tasks.program_file import program_file
 from coral_plugin.tasks.task_folder import load_task_folder
 from coral_plugin.views.picture_file import picture_file
 
@@ -66,6 +68,8 @@ def subject_of(options: Namespace) -> Subject:
     project, config, settings, plugins = read_request(request)
     plan = plan_for(project, config, settings, plugins, request.model_flags)
     check_sandbox(settings)
+    if not getattr(options, "test", False):
+        check_judges(plan)
     limits, given = settings.limits, Path(options.program or "").expanduser()
     source = replace(project, seed=given) if options.program and given.is_dir() else project
     tree = base = seed_of(source, plan)

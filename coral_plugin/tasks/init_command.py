@@ -15,8 +15,9 @@ from coral_plugin.core.errors import CoralError, UserError
 from coral_plugin.core.frozen import Frozen, PathSet, configuration_for, is_pattern
 from coral_plugin.grading.job import Job
 from coral_plugin.grading.setup_folder import paths_named
+from coral_plugin.tasks import git_status
 from coral_plugin.tasks.grade_command import subject_of
-from coral_plugin.tasks.main_program import is_support, main_program, source_files
+from coral_plugin.tasks.main_program import is_source, is_support, main_program, source_files
 from coral_plugin.tasks.task_file import TaskFile
 from coral_plugin.tasks.validate_command import noise_in
 
@@ -33,6 +34,7 @@ _FOR_A_REPO = (
     "setup",
     "direction",
     "description",
+    "hide_from_git",
 )
 _LOOK_SECONDS = 20
 _FILES_LOOKED_AT = 2000
@@ -76,6 +78,12 @@ def _options(parser: ArgumentParser) -> None:
     add("--pattern", metavar="REGEX", help="where the score is in the output, such as 'took (\\S+) ms'")
     add("--setup", action="append", metavar="CMD", help="a command to run once, such as a pip install")
     add("--description", metavar="TEXT", help="what agents are asked to do")
+    add(
+        "--hide-from-git",
+        action="append",
+        metavar="FILE",
+        help="a new benchmark, to freeze and to keep out of `git status` until the exported branch brings it",
+    )
 
 
 def _init(options: Namespace) -> Reply:
@@ -88,9 +96,10 @@ def _init(options: Namespace) -> Reply:
     if options.command:
         written = _around_repo(options, folder, name)
         files = {"task.yaml": _as_yaml(written)}
-        advice = _choices_made(written)
+        advice = _choices_made(written) + git_status.hide_until_merged(_repo(options), _new_files(options))
     elif given := [flag for flag in _FOR_A_REPO if getattr(options, flag)]:
-        raise UserError(f"--{given[0]} needs --command, a shell command that prints the score.")
+        flag = given[0].replace("_", "-")
+        raise UserError(f"--{flag} needs --command, a shell command that prints the score.")
     else:
         files = {path: (_TEMPLATE / path).read_text("utf-8") for path in _TEMPLATE_FILES}
         quoted = yaml.safe_dump(name, default_style='"', allow_unicode=True, width=1 << 20).strip()
@@ -99,12 +108,18 @@ def _init(options: Namespace) -> Reply:
     for path, text in files.items():
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_text(text, "utf-8")
+    advice += git_status.hide_task(folder)
     if options.command and not options.setup and _is_noisy(folder):
         written["grader"]["paired"] = True
         (folder / "task.yaml").write_text(_as_yaml(written), "utf-8")
         advice.append("Two gradings of the seed gave different scores, so grader.paired is on.")
     typed = shlex.quote(options.folder)
     steps = [f"coral validate {typed}", f"openevolve run --plugin coral --task {typed}"]
+    if options.command and (_repo(options) / "package.json").is_file():
+        advice.append(
+            "Keep --output outside the repo. Jest and its like would run a run's copies of your tests."
+        )
+        steps[1] += f" --output {shlex.quote(os.path.relpath(f'{_repo(options)}-runs/first'))}"
     lines = [
         f"Made {options.folder}: {', '.join(files)}.",
         *advice,
@@ -112,6 +127,14 @@ def _init(options: Namespace) -> Reply:
         *(f"  {step}" for step in steps),
     ]
     return Reply("\n".join(lines), {"folder": str(folder), "files": list(files), "next": steps})
+
+
+def _repo(options: Namespace) -> Path:
+    return Path(options.repo or ".").expanduser().resolve()
+
+
+def _new_files(options: Namespace) -> list[str]:
+    return [_inside(_repo(options), path, "--hide-from-git") for path in options.hide_from_git or []]
 
 
 def _as_yaml(written: dict[str, Any]) -> str:
@@ -133,7 +156,7 @@ def _is_noisy(folder: Path) -> bool:
 
 
 def _around_repo(options: Namespace, folder: Path, name: str) -> dict[str, Any]:
-    repo, gates = Path(options.repo or ".").expanduser().resolve(), options.gate or []
+    repo, gates = _repo(options), options.gate or []
     if not repo.is_dir():
         raise UserError(f"The repo {options.repo} is not a folder. Check the path.")
     for flag, command in [("--command", options.command), *(("--gate", gate) for gate in gates)]:
@@ -145,12 +168,13 @@ def _around_repo(options: Namespace, folder: Path, name: str) -> dict[str, Any]:
         path if is_pattern(path) else _inside(repo, path, "--editable") for path in options.editable or []
     ]
     program = _inside(repo, options.program, "--program") if options.program else main_program(repo, {}, "")
-    if not options.program and program in Frozen(tuple(editable)):
-        program = editable[0] if len(editable) == 1 and (repo / editable[0]).is_file() else ""
+    if not options.program and editable and (not program or program in Frozen(tuple(editable))):
+        program = _only_editable_file(repo, editable)
     frozen = [_inside(repo, path, "--frozen") for path in options.frozen or []]
     if not frozen:
         guessed = _benchmark_files([options.command, *gates], repo, program)
         frozen = [name for name in guessed if not any(entry in PathSet([name]) for entry in editable)]
+    frozen += [name for name in _new_files(options) if name not in PathSet(frozen)]
     if not editable:
         frozen += _configuration(repo, program)
     description = (
@@ -187,6 +211,16 @@ def _inside(repo: Path, given: str, flag: str) -> str:
         if path.exists() and repo in (full := Path(os.path.abspath(path))).parents:
             return full.relative_to(repo).as_posix()
     raise UserError(f"{flag} {given} is not in {repo}. Give a path inside the repo.")
+
+
+def _only_editable_file(repo: Path, editable: list[str]) -> str:
+    """A package's `__init__.py` counts here, since a small library may have no other file."""
+    if len(editable) != 1:
+        return ""
+    path = repo / editable[0]
+    sources = (each for each in path.rglob("*") if is_source(each.name))
+    found = [path] if path.is_file() else list(islice(sources, 2))
+    return found[0].relative_to(repo).as_posix() if len(found) == 1 else ""
 
 
 def _data(repo: Path, given: str) -> Path:

@@ -15,7 +15,7 @@ _SUPPORT = re.compile(
     r"(^|[/_.-])(bench\w*|tests?|eval\w*|scor(e|er|ing)|check\w*|grader?|measure)([/_.-]|$)", re.I
 )
 _USUAL = ("initial_program", "solution", "program", "main")
-_NOT_SOURCE = ("__pycache__", "node_modules", "target", "build", "venv", "openevolve_output")
+_NOT_SOURCE = ("__pycache__", "node_modules", "target", "build", "venv", "openevolve_output", "docs", "doc")
 _MOST_FILES = 2000
 _LONGEST_READ = 1 << 18
 

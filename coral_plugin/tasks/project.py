@@ -8,6 +8,7 @@ from coral_plugin.config.settings import Settings
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.task import Task
 from coral_plugin.tasks.data import with_data
+from coral_plugin.tasks.helpers import with_helpers
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Project:
         if self.opens_data and (path := args.get("data")):
             hidden = [other for other in grader.hidden if other != path]
             grader = replace(grader, hidden=hidden, options=grader.options | {"open_data": path})
+        grader = with_helpers(grader, settings.files, self.seed)
         comparable = all(args.get(name) for name in self.references_need)
         about_data = self.with_data if args.get("data") else self.without_data
         return replace(

@@ -115,9 +115,19 @@ def _spec(grader: Grader, source: Path, seed: Path) -> GraderSpec:
         file, root, packages = _entrypoint(grader, source)
         options |= {"entrypoint": grader.entrypoint, "import_root": str(root)}
         spec = replace(spec, path=str(file), hidden=spec.hidden + [c for p in packages for c in copies_of(p)])
+    elif grader.judge and not file.is_file():
+        only_judged = {"only_judged": True}
+        return replace(
+            spec,
+            kind="run-then-check",
+            path=str(source),
+            options=only_judged,
+            hidden=[*spec.hidden, *copies_of(source)],
+        )
     elif not file.is_file():
         raise UserError(
-            f"{folder} has no eval/grader.py. Add it, or give grader.command or grader.entrypoint in {source.name}."
+            f"{folder} has no eval/grader.py. Add it, or give grader.command, grader.entrypoint or "
+            f"grader.judge in {source.name}."
         )
     elif not _IMPORTS_CORAL.search(file.read_bytes()):
         args = with_absolute_paths(grader.args, folder, f"{source}: grader.args")

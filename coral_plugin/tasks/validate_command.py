@@ -140,6 +140,8 @@ def _warnings(plan: Plan, tree: Tree, grades: Sequence[Grade], noisy: bool) -> I
         g.score is not None and g.seconds > task.grader.timeout / 2 for g in grades
     ):
         yield "The seed takes over half of grader.timeout, so a busy machine may time it out. Raise the limit."
+    if plan.judges:
+        yield "A model judges this task. It was asked once for both gradings, so they cannot show its noise."
     if not task.description:
         yield "task.description is empty, so agents are not told what to do."
     if not task.program:

@@ -10,6 +10,7 @@ from coral_plugin.config.yaml_file import merged, read_yaml
 from coral_plugin.core.scores import Goal, merit
 from coral_plugin.evolve.fixed.proposals import WHOLE_PROGRAM
 from coral_plugin.evolve.fixed.statement import without_commands
+from coral_plugin.evolve.templates import template_folder
 
 CONFIG_KEY = "fixed.config"
 """Where a run keeps what `read_fixed_config` gave."""
@@ -22,32 +23,23 @@ _KEPT = (
     *("language", "prompt", "database", "diff_based_evolution", "full_rewrite_probability"),
     *("max_code_length", "diff_pattern"),
 )
-_PATHS = ("db_path", "artifacts_base_path")
-_UNFAIR = {
-    "database.embedding_model": "its requests would escape the budget",
-    "database.island_initial_programs": "every strategy starts from the one seed",
-    "early_stopping_patience": "only the run's budget ends the search",
-}
+_LEFT_OUT = ("db_path", "artifacts_base_path", "embedding_model", "island_initial_programs")
+"""Keys of `database` that would reach outside the run's folder or its budget."""
 
 
-def read_fixed_config(plan: Plan) -> tuple[dict[str, Any], list[str]]:
-    """The part of the user's config that shapes the search, with no key in it, and notices of what is left out."""
-    path = plan.openevolve.get("config")
-    written = read_yaml(Path(path), last_key_wins=True) if path else {}
+def read_fixed_config(plan: Plan) -> dict[str, Any]:
+    """The part of the user's config that shapes the search, with no key in it."""
+    path = Path(plan.openevolve["config"]) if plan.openevolve.get("config") else None
+    written = read_yaml(path, last_key_wins=True) if path else {}
     written = json.loads(json.dumps(written, default=str), object_hook=_without_empty)
-    notices = []
-    for key, why in _UNFAIR.items():
-        section, _, name = key.rpartition(".")
-        if (written.get(section, {}) if section else written).pop(name, None):
-            notices.append(f"{key} is not acted on: {why}.")
     config = {key: written[key] for key in _KEPT if key in written}
-    for name in _PATHS:
+    for name in _LEFT_OUT:
         config.get("database", {}).pop(name, None)
-    if folder := config.get("prompt", {}).get("template_dir"):
-        config["prompt"]["template_dir"] = str(Path(path or "").parent / folder)
+    if folder := template_folder(path, config.get("prompt", {}).pop("template_dir", None)):
+        config["prompt"]["template_dir"] = str(folder)
     if workers := written.get("evaluator", {}).get("parallel_evaluations"):
         config["evaluator"] = {"parallel_evaluations": min(workers, _MOST_WORKERS)}
-    return config, notices
+    return config
 
 
 def first_batch(written: dict[str, Any], agents: int) -> int:

@@ -81,10 +81,7 @@ class FixedStrategy(Strategy):
     def start(self) -> None:
         run = self.run
         if run.state.get(job.CONFIG_KEY) is None:
-            config, notices = job.read_fixed_config(run.plan)
-            run.state.put(job.CONFIG_KEY, config)
-            for notice in notices:
-                run.tell(notice)
+            run.state.put(job.CONFIG_KEY, job.read_fixed_config(run.plan))
         self._seat_when_graded()
 
     def _seat_when_graded(self, _: Attempt | None = None) -> None:

@@ -1,1 +1,1 @@
-"""Runs an OpenEvolve evaluator and its candidate in separate processes. docs/isolation.md has the design."""
+"""Runs an OpenEvolve evaluator and its candidate in separate processes. See docs/scores.md."""

@@ -35,7 +35,14 @@ class Handover:
         path = str(self.folder / "socket")
         handle = os.open(self.folder, os.O_RDONLY)
         try:
-            yield path if len(os.fsencode(path)) <= _LONGEST_ADDRESS else f"/proc/self/fd/{handle}/socket"
+            if len(os.fsencode(path)) <= _LONGEST_ADDRESS:
+                yield path
+            elif os.path.isdir(held := f"/proc/self/fd/{handle}"):
+                yield f"{held}/socket"
+            else:
+                # The last resort, as on macOS, since the evaluator's other threads move with us.
+                with contextlib.chdir(self.folder):
+                    yield "socket"
         finally:
             os.close(handle)
 

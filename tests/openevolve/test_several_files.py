@@ -1,0 +1,117 @@
+"""A program with helpers is the same program in the workspace, in `coral test` and in grading."""
+
+import pytest
+
+from support.folders import write
+from support.runs import script
+
+PROGRAM = "from helper import K\nfrom tools.scale import S\nX = K * S\nprint('X is', X)\n"
+IN_PROCESS = """
+import pathlib, runpy, sys
+sys.path.insert(0, str(pathlib.Path(__file__).parent))
+def evaluate(path):
+    return {"combined_score": runpy.run_path(path)["X"]}
+"""
+IN_A_SUBPROCESS = """
+import pathlib, subprocess, sys
+def evaluate(path):
+    code = f"import runpy, sys; sys.path.insert(0, {str(pathlib.Path(__file__).parent)!r}); runpy.run_path({path!r})"
+    return {"combined_score": float(subprocess.check_output([sys.executable, "-c", code]).split()[-1])}
+"""
+EDITS = """
+pathlib.Path("helper.py").write_text("K = 5.0\\n")
+pathlib.Path("tools").mkdir(exist_ok=True)
+pathlib.Path("tools/scale.py").write_text("from tools.unit import ONE\\nS = 3 * ONE\\n")
+pathlib.Path("tools/unit.py").write_text("ONE = %s\\n")
+report(local=sh(sys.executable, "-B", PROGRAM).stdout, test=coral("test"), result=coral("eval", "-m", "edit"))
+"""
+
+
+def project(folder, home, evaluator):
+    files = {"src/program.py": PROGRAM, "src/helper.py": "K = 2.0\n", f"{home}/evaluator.py": evaluator}
+    files |= {"src/tools/__init__.py": "", "src/tools/scale.py": "S = 1\n", "src/tools/unit.py": "ONE = 1\n"}
+    write(folder, files)
+    return [folder / "src/program.py", folder / home / "evaluator.py"]
+
+
+PLACES = [
+    pytest.param("src", IN_PROCESS, [], id="beside"),
+    pytest.param("elsewhere", IN_PROCESS, [], id="elsewhere", marks=pytest.mark.slow),
+    pytest.param("src", IN_A_SUBPROCESS, [], id="subprocess", marks=pytest.mark.slow),
+    pytest.param("elsewhere", IN_A_SUBPROCESS, [], id="subprocess-elsewhere", marks=pytest.mark.slow),
+    pytest.param("src", IN_PROCESS, ["--set=grader.isolate=true"], id="isolated", marks=pytest.mark.slow),
+]
+
+
+@pytest.mark.parametrize(("home", "evaluator", "more"), PLACES)
+def test_the_files_that_may_change_are_graded_as_the_workspace_has_them(run, tmp_path, home, evaluator, more):
+    files = "--set=files=[helper.py, src/tools/scale.py]"
+    run.complete(*project(tmp_path, home, evaluator), files, *more, "-i", 1, *script(tmp_path, EDITS % 1))
+    [seen] = run.reports()
+    assert "X is 15.0" in seen["local"] and "X is 15.0" in seen["test"]["feedback"]
+    assert [attempt["score"] for attempt in run.attempts()] == [2, 15]
+    assert (run.folder / "best/workspace/helper.py").read_text() == "K = 5.0\n"
+    assert (tmp_path / "src/helper.py").read_text() == "K = 2.0\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("home", ["src", "elsewhere"])
+@pytest.mark.parametrize(("files", "score"), [("[]", 2), ("[tools/scale.py]", 6)])
+def test_an_edit_to_any_other_is_not_graded_and_the_agent_is_told(run, tmp_path, home, files, score):
+    arguments = project(tmp_path, home, IN_PROCESS)
+    run.complete(*arguments, f"--set=files={files}", "-i", 1, *script(tmp_path, EDITS % 100))
+    [seen] = run.reports()
+    assert seen["result"]["score"] == score and f"X is {score}.0" in seen["test"]["feedback"]
+    for reply in (seen["test"], seen["result"]):
+        assert "helper.py" in reply["feedback"] and "tools/unit.py" in reply["feedback"]
+
+
+@pytest.mark.slow
+def test_a_helper_that_the_user_changes_is_a_changed_grader(run, tmp_path):
+    run.complete(*project(tmp_path, "elsewhere", IN_PROCESS), "-i", 0)
+    (tmp_path / "src/helper.py").write_text("K = 9.0\n")
+    assert "helper.py has changed" in run.coral("resume", "--iterations", 1).stderr
+    assert run.coral("resume", "--regrade", "--iterations", 0).returncode == 0
+    assert run.attempts()[0]["score"] == 9
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [("helpre.py", "no helpre.py"), ("evaluator.py", "holds the evaluator"), ("a**.py", "must stand alone")],
+)
+def test_a_wrong_entry_is_refused(run, tmp_path, entry, words):
+    assert (
+        words in run.complete(*project(tmp_path, "src", IN_PROCESS), f"--set=files={entry}", expect=2).stderr
+    )
+
+
+def test_an_agent_that_submits_the_same_files_again_is_told(run, tmp_path):
+    code = "report(said=[submit(value)['repeat'] for value in (3, 4, 3, 2)])"
+    run.complete(*project(tmp_path, "src", IN_PROCESS), "-i", 4, *script(tmp_path, code))
+    said = run.reports()[0]["said"]
+    assert [bool(words) for words in said] == [False, False, True, False] and "before, as #1" in said[2]
+
+
+MORE_ON_THE_PATH = IN_PROCESS.replace(
+    "def ", "sys.path.insert(0, str(pathlib.Path(__file__).parent / 'lib'))\ndef "
+)
+LATE_IMPORT = "import lib.other, sys\nsys.path.append('more')\nfrom lib.util import X\n"
+CHANGE = "pathlib.Path('lib/util.py').write_text('X = 9')"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("program", "files", "edit", "score"),
+    [
+        pytest.param(LATE_IMPORT, "lib/", CHANGE, 9, id="namespace package"),
+        pytest.param("from util import X", "lib/util.py", CHANGE, 9, id="folder on the path"),
+        pytest.param("from helper import X", "helper.py", "os.remove('helper.py')", None, id="removed"),
+    ],
+)
+def test_the_original_of_a_helper_is_never_graded_in_its_place(run, tmp_path, program, files, edit, score):
+    helpers = {"lib/util.py": "X = 1", "lib/other.py": "", "helper.py": "X = 1"}
+    write(tmp_path / "src", helpers | {"program.py": program, "evaluator.py": MORE_ON_THE_PATH})
+    given = [tmp_path / "src/program.py", tmp_path / "src/evaluator.py", f"--set=files=[{files}]"]
+    run.complete(*given, "-i", 1, *script(tmp_path, f"{edit}; coral('eval', '-m', 'edit')"))
+    assert [attempt["score"] for attempt in run.attempts()] == [1, score]
