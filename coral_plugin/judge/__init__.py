@@ -1,0 +1,1 @@
+"""A model as judge: the `use_llm_feedback` of OpenEvolve, and `grader.judge`."""

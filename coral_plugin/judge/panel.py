@@ -1,0 +1,130 @@
+"""Asks the judges. The same work is judged once, so asking again is free and cannot draw a luckier mark."""
+
+import contextlib
+import hashlib
+import json
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from coral_plugin.core.errors import CoralError
+from coral_plugin.core.models import Profile
+from coral_plugin.core.records import File, Tree, Usage
+from coral_plugin.core.text import one_line
+from coral_plugin.core.usage import estimate_tokens
+from coral_plugin.grading.failures import Invalid
+from coral_plugin.judge.forms import Form, Unusable, Verdict, pooled
+from coral_plugin.judge.purse import Purse
+from coral_plugin.plugins.plan import Plan
+from coral_plugin.runtimes.base import Ended, Question, Retrying, Session, Spent
+from coral_plugin.store import untrusted
+
+_USUAL_ANSWER = 1000
+"""Tokens."""
+_TRIES = 2
+_FAILURES_IN_A_ROW = 3
+_SECONDS = 300.0
+
+
+class Unreachable(Exception):
+    """A judge's model gave no reply."""
+
+
+def names_of(judges: Sequence[Profile]) -> str:
+    return ", ".join(judge.model.name or judge.runtime for judge in judges)
+
+
+class Panel:
+    def __init__(self, plan: Plan, form: Form, purse: Purse | None, private: Path | None, names: str) -> None:
+        """Verdicts are kept under a run's `private` folder, if there is one. With no purse, only those are given."""
+        self._plan, self._form, self._purse, self._private = plan, form, purse, private
+        self.names = names
+        self._seconds = getattr(plan.settings.grader.judge, "timeout", _SECONDS)
+        self._known: dict[str, Verdict] = {}
+        self._asking: dict[str, threading.Lock] = {}
+        self._sessions: set[Session] = set()
+        self._failures: Counter[Profile] = Counter()
+        self._is_closed = False
+
+    def verdict_on(self, tree: Tree) -> Verdict:
+        system, prompt = self._form.question(tree)
+        key = hashlib.sha256(json.dumps([self.names, system, prompt]).encode()).hexdigest()
+        with self._asking.setdefault(key, threading.Lock()):
+            if key not in self._known:
+                self._known[key] = self._stored(key) or self._store(key, self._ask_all(system, prompt))
+            return self._known[key]
+
+    def _stored(self, key: str) -> Verdict | None:
+        if self._private:
+            # A power cut may have left the file empty.
+            with contextlib.suppress(FileNotFoundError, ValueError):
+                kept = json.loads((self._private / f"verdicts/{key}.json").read_bytes())
+                return Verdict(kept["marks"], kept["remarks"])
+        return None
+
+    def _store(self, key: str, verdict: Verdict) -> Verdict:
+        if self._private:
+            kept = json.dumps(vars(verdict) | {"models": self.names})
+            untrusted.write(self._private, f"verdicts/{key}.json", File(kept.encode()))
+        return verdict
+
+    def _ask_all(self, system: str, prompt: str) -> Verdict:
+        """Every judge must answer, or two scores would not come from the same panel."""
+        if self._purse is None:
+            raise Invalid("The run holds no verdict on this text, and only the run itself pays a judge.")
+        judges = self._plan.judges
+        verdicts = [(self._verdict_of(judge, system, prompt), judge.model.weight) for judge in judges]
+        return pooled(verdicts)
+
+    def _verdict_of(self, judge: Profile, system: str, prompt: str) -> Verdict:
+        for _ in range(_TRIES - 1):
+            with contextlib.suppress(Unusable):
+                return self._form.verdict_in(self._reply(judge, system, prompt))
+        return self._form.verdict_in(self._reply(judge, system, prompt))
+
+    def _reply(self, judge: Profile, system: str, prompt: str) -> str:
+        assert self._purse is not None
+        answer_tokens = min(judge.model.max_tokens or _USUAL_ANSWER, _USUAL_ANSWER)
+        likely = Usage(
+            judge.model.name or "", estimate_tokens([system, prompt]), answer_tokens, estimated=True
+        )
+        session = self._plan.runtime(judge).answer(judge, Question(system, prompt, self._seconds))
+        reserved = self._purse.reserve(likely)
+        self._sessions.add(session)
+        if self._is_closed:
+            session.stop()
+        ending = Ended("failed", "its runtime ended without a word")
+        try:
+            for event in session.events():
+                if isinstance(event, Spent):
+                    self._purse.pay(event.usage)
+                elif isinstance(event, Retrying):
+                    # A reply that was cut has been paid for, so the next try needs room of its own.
+                    self._purse.release(reserved)
+                    reserved = 0.0
+                    reserved = self._purse.reserve(likely)
+                elif isinstance(event, Ended):
+                    ending = event
+        finally:
+            session.stop()
+            self._sessions.discard(session)
+            self._purse.release(reserved)
+        if ending.outcome == "fatal":
+            raise CoralError(f"The judge cannot be asked: {one_line(ending.message, 400)}")
+        if ending.outcome != "finished":
+            raise self._failure_of(judge, one_line(ending.message, 400))
+        self._failures[judge] = 0
+        return ending.message
+
+    def _failure_of(self, judge: Profile, cause: str) -> Exception:
+        """Only a reply clears the count. A stored verdict does not show that the model can be reached."""
+        self._failures[judge] += 1
+        if (count := self._failures[judge]) < _FAILURES_IN_A_ROW:
+            return Unreachable(cause)
+        return CoralError(f"The judge failed {count} times in a row: {cause.rstrip('.')}.")
+
+    def close(self) -> None:
+        self._is_closed = True
+        for session in list(self._sessions):
+            session.stop()

@@ -1,0 +1,120 @@
+"""Holds a judge's calls to the cost cap, and books them in the run's budget."""
+
+import threading
+from collections import deque
+from concurrent.futures import Future
+from dataclasses import replace
+
+from coral_plugin.core.errors import CoralError
+from coral_plugin.core.records import Grade, Usage
+from coral_plugin.core.text import format_cost, one_line
+from coral_plugin.grading.job import Job
+from coral_plugin.grading.pool import Executor
+from coral_plugin.plugins.plan import Plan
+from coral_plugin.store.record import Record
+from coral_plugin.store.run import StoredRun
+from coral_plugin.store.writer import RecordWriter
+from coral_plugin.supervisor.budget import NOTHING_SPENT, Budget, with_usage
+from coral_plugin.supervisor.lifecycle import Lifecycle, Observer
+
+SPENDER = "judge"
+
+
+class Unaffordable(CoralError):
+    """The call was not made, since it could pass the cost cap."""
+
+
+class Purse(Observer):
+    """The seed is judged before there is a budget, so what is spent waits here until there is one."""
+
+    def __init__(self, plan: Plan, so_far: Record | None = None) -> None:
+        self._plan = plan
+        self._spent_before: float = so_far.get("spent")["usd"] if so_far else 0.0
+        self._unbooked: deque[Usage] = deque()
+        self._live: tuple[Budget, Lifecycle] | None = None
+        self._lock = threading.Lock()
+        self._reserved = 0.0
+        earlier = so_far.spend() if so_far and plan.judges else ()
+        self._dearest = max(
+            (usage.cost_usd or 0.0 for spender, _, usage in earlier if spender == SPENDER), default=0.0
+        )
+
+    def hand_to(self, budget: Budget, life: Lifecycle) -> None:
+        self._live = budget, life
+
+    def started(self, plan: Plan, stored: StoredRun) -> None:
+        self._book()
+
+    def closed(self) -> None:
+        self._book()
+        self._live = None
+
+    def _left_in_budget(self) -> float:
+        if self._live:
+            return self._live[0].dollars_left or 0.0
+        return (self._plan.settings.max_cost or 0.0) - self._spent_before
+
+    def reserve(self, likely: Usage) -> float:
+        """Set aside what a call may cost, until `release`. No call is taken to be cheaper than an earlier one."""
+        if (cap := self._plan.settings.max_cost) is None:
+            return 0.0
+        with self._lock:
+            dollars = max(self._plan.cost_of(likely) or 0.0, self._dearest)
+            unbooked = sum(usage.cost_usd or 0.0 for usage in list(self._unbooked))
+            left = self._left_in_budget() - unbooked - self._reserved
+            if dollars > left or (left <= 0 and self._plan.cost_of(likely) != 0):
+                raise Unaffordable(f"the cost cap of {format_cost(cap)} leaves too little for the judge")
+            self._reserved += dollars
+            return dollars
+
+    def release(self, dollars: float) -> None:
+        with self._lock:
+            self._reserved -= dollars
+
+    def pay(self, usage: Usage) -> None:
+        """From a judge's thread. It never waits for the supervisor, which may be waiting for that thread."""
+        usage = replace(usage, cost_usd=self._plan.cost_of(usage))
+        with self._lock:
+            self._dearest = max(self._dearest, usage.cost_usd or 0.0)
+            self._unbooked.append(usage)
+        if self._live:
+            self._live[1].call_soon(self._book)
+
+    def _book(self) -> None:
+        while self._live and self._unbooked:
+            with self._lock:
+                self._live[0].spend(SPENDER, self._unbooked.popleft())
+
+    def book_in(self, record: RecordWriter) -> None:
+        """Where a stored run has no budget yet. From the record's own thread."""
+        while self._unbooked:
+            with self._lock, record.transaction():
+                usage = self._unbooked.popleft()
+                spent = with_usage(NOTHING_SPENT | record.get("spent"), usage)
+                record.add_spend(SPENDER, replace(usage, model=one_line(usage.model)))
+                record.put("spent", spent)
+                self._spent_before = spent["usd"]
+
+    def end_the_run(self, refusal: Unaffordable) -> bool:
+        """False where no run is going on. What waits for the judge stays pending, for a resume."""
+        if self._live:
+            life = self._live[1]
+            life.call_soon(life.finish, "finished", str(refusal))
+        return self._live is not None
+
+
+class Booking:
+    """An Executor over another, for a regrade, which may end in any way before the run goes on."""
+
+    def __init__(self, executor: Executor, purse: Purse, record: RecordWriter) -> None:
+        self._executor, self._purse, self._record = executor, purse, record
+
+    def submit(self, job: Job) -> Future[Grade]:
+        self._purse.book_in(self._record)
+        return self._executor.submit(job)
+
+    def close(self) -> None:
+        try:
+            self._executor.close()
+        finally:
+            self._purse.book_in(self._record)
