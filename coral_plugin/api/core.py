@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from coral_plugin.core.scores import format_score
     from coral_plugin.core.task import Task
     from coral_plugin.core.text import clip, one_line, printable, suggestion, table
+    from coral_plugin.plugins.follower import Follower
     from coral_plugin.plugins.hooks import hookimpl
     from coral_plugin.plugins.operators import Retrieval, SearchView, Update
     from coral_plugin.plugins.plan import Plan
@@ -57,6 +58,7 @@ __all__ = [
     "Ending",
     "Event",
     "File",
+    "Follower",
     "Heartbeat",
     "Launch",
     "Model",
@@ -113,6 +115,7 @@ _HOMES = {
     "core.scores": "format_score",
     "core.task": "Task",
     "core.text": "clip one_line printable suggestion table",
+    "plugins.follower": "Follower",
     "plugins.hooks": "hookimpl",
     "plugins.operators": "Retrieval SearchView Update",
     "plugins.plan": "Plan",

@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from coral_plugin.config.section import Section
     from coral_plugin.core.commands import Command
     from coral_plugin.core.records import Attempt
+    from coral_plugin.plugins.follower import Follower
     from coral_plugin.plugins.operators import Retrieval, SearchView, Update
     from coral_plugin.runtimes.base import Runtime
+    from coral_plugin.store.run import StoredRun
 
 GROUP = "openevolve"
 hookspec = pluggy.HookspecMarker(GROUP)
@@ -39,6 +41,11 @@ def retrieve(view: "SearchView") -> "Retrieval | None":
 @hookspec(firstresult=True)
 def update(view: "SearchView", attempt: "Attempt") -> "Update | None":
     """Decide what becomes of an attempt that has just been graded."""
+
+
+@hookspec
+def follow(run: "StoredRun") -> "Follower | None":
+    """Follow a run as it starts or resumes. Asked only of plugins named by `--plugin`, on the follower's own thread."""
 
 
 @hookspec

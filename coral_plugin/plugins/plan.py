@@ -32,6 +32,8 @@ class Plan:
     choose: Callable[[str | None, str | None], Profile] | None = field(default=None, repr=False)
     config_keys: frozenset[str] = field(default=frozenset(), repr=False)
     """Every key in the config, whether or not a seat uses it."""
+    judges: tuple[Profile, ...] = ()
+    """The models that judge each attempt, if any do."""
 
     def profile_for(self, runtime: str | None = None, model: str | None = None) -> Profile:
         """A profile beside the seats', with the address and the key that the config gives for that model."""
@@ -56,7 +58,7 @@ class Plan:
 
     @property
     def keys(self) -> set[str]:
-        models = [profile.model for profile in self.profiles]
+        models = [profile.model for profile in (*self.profiles, *self.judges)]
         keys = {key for model in models for key in (model.api_key, *secret_headers(model.headers)) if key}
         return keys | self.config_keys
 

@@ -83,6 +83,11 @@ class Plugins:
         implementations = self._manager.subset_hook_caller(hook, self._unchosen).get_hookimpls()
         return [each.plugin_name for each in implementations if each.plugin_name != "coral"]
 
+    def followers(self) -> dict[str, Any]:
+        """Each chosen plugin's `follow`, by the plugin's name, so that one's failure spares the others."""
+        implementations = self._manager.subset_hook_caller("follow", self._unchosen).get_hookimpls()
+        return {each.plugin_name: each.function for each in implementations}
+
     @functools.cached_property
     def settings_type(self) -> "type[Settings]":
         """Our settings, with each plugin's section."""

@@ -1,0 +1,1 @@
+"""OpenEvolve's library calls, for scripts and notebooks."""

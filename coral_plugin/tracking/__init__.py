@@ -1,0 +1,1 @@
+"""Followers of a run, such as experiment trackers."""
