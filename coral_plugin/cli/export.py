@@ -1,253 +1,26 @@
-"""`coral export`: an attempt as a new branch of the user's own repository."""
+"""`coral export`: an attempt as a new branch of the user's own repository, a patch or a pull request's text."""
 
 import contextlib
-import hashlib
-import os
-import tempfile
+import shlex
 from argparse import ArgumentParser, Namespace
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, BinaryIO
+from typing import Any
 
 from coral_plugin.core.commands import Command, Reply
-from coral_plugin.core.errors import UserError
-from coral_plugin.core.records import Attempt, File, Tree
-from coral_plugin.core.scores import format_score
-from coral_plugin.core.text import one_line
+from coral_plugin.core.errors import CoralError, UserError
+from coral_plugin.core.records import Tree
+from coral_plugin.core.text import counted, one_line
+from coral_plugin.explain.solution import chosen_attempt, diff_from_seed
+from coral_plugin.explain.wording import gain_in_words
+from coral_plugin.export.description import PULL_REQUEST_ENDING
+from coral_plugin.export.placing import place_named, place_of, seed_folder_of
+from coral_plugin.export.repository import Repository, holding_only, opened, root_around
 from coral_plugin.store.run import StoredRun
 from coral_plugin.views.attempts import headline
 
-if TYPE_CHECKING:
-    from git import Git
-
-_FINDINGS = "findings.md"
-_BOM = b"\xef\xbb\xbf"
 _MOST_NAMED = 5
-_NO_GIT = "`coral export` needs git. Install it, or copy from the run's best/ folder."
-
-
-class _Repository:
-    """Works on an index of its own, so the user's work tree, index and HEAD stay as they are.
-
-    It uses GitPython's commands, not its objects. Those read only SHA-1 repositories and skip the user's filters,
-    `IndexFile.from_tree` moves the user's index aside, and `create_head` overwrites a packed branch.
-    """
-
-    def __init__(self, root: Path, index: Path) -> None:
-        self.root, self._git = root, _git_in(root)
-        self._git.update_environment(GIT_INDEX_FILE=str(index))
-        self.head = self._git.rev_parse("HEAD^{commit}", quiet=True, verify=True, with_exceptions=False)
-        listing = self._git.ls_tree(self.head, r=True, z=True) if self.head else ""
-        entries = (entry.partition("\t") for entry in listing.split("\0") if entry)
-        self.blobs = {path: about.split()[2] for about, _, path in entries}
-
-    def ids_of(self, tree: Tree) -> dict[str, str]:
-        """What git would call each file."""
-        algorithm = self._git.rev_parse(show_object_format=True)
-        return {
-            name: hashlib.new(algorithm, b"blob %d\0%b" % (len(file.content), file.content)).hexdigest()
-            for name, file in tree.items()
-        }
-
-    def as_saved(self, path: str, content: bytes) -> bytes:
-        """A run takes a program's byte-order mark and CRLF away. With them back, the diff shows real changes."""
-        old = self._content(path)
-        if b"\0" in old + content:
-            return content
-        if b"\r" not in content and 0 < old.count(b"\r\n") == old.count(b"\n"):
-            content = content.replace(b"\n", b"\r\n")
-        return _BOM + content.removeprefix(_BOM) if old.startswith(_BOM) else content
-
-    def _content(self, path: str) -> bytes:
-        """Empty where HEAD has no such file."""
-        if path not in self.blobs:
-            return b""
-        return self._git.cat_file(
-            "blob",
-            self.blobs[path],
-            stdout_as_string=False,
-            strip_newline_in_stdout=False,
-            with_exceptions=False,
-        )
-
-    def commit(self, changes: dict[str, File | None], author: str, message: str) -> str:
-        self._git.read_tree(self.head or "--empty")
-        entries = b"".join(self._index_entry(path, file) for path, file in changes.items())
-        with _as_input(entries) as stream:
-            self._git.update_index("-z", "--index-info", istream=stream)
-        tree = self._git.write_tree()
-        person = {"NAME": author, "EMAIL": f"{author}@coral.invalid"}
-        names = {
-            f"GIT_{who}_{key}": value for who in ("AUTHOR", "COMMITTER") for key, value in person.items()
-        }
-        with _as_input(message.encode()) as stream:
-            return self._git.commit_tree(tree, p=self.head or None, istream=stream, env=names)
-
-    def _index_entry(self, path: str, file: File | None) -> bytes:
-        """Stores the file, through the filters that its path has. The mode 0 removes a path."""
-        with _as_input(file.content if file else b"") as stream:
-            blob = self._git.hash_object(w=True, stdin=True, path=path, istream=stream)
-        mode = "0" if file is None else "100755" if file.executable else "100644"
-        return os.fsencode(f"{mode} {blob}\t{path}\0")
-
-    def check_new_branch(self, name: str) -> None:
-        ref = f"refs/heads/{name}"
-        normalized = self._git.check_ref_format(ref, normalize=True, with_exceptions=False)
-        if name.startswith("-") or name == "HEAD" or normalized != ref:
-            raise UserError(f"'{one_line(name)}' cannot be a branch's name. Choose another with --branch.")
-        # The current branch has no ref until its first commit.
-        is_current = self._git.symbolic_ref("HEAD", quiet=True, with_exceptions=False) == ref
-        if is_current or self._git.show_ref(ref, verify=True, with_exceptions=False):
-            raise UserError(f"{self.root} has a branch {name} already. Choose another with --branch.")
-
-    def add_branch(self, name: str, commit: str) -> None:
-        """The empty old value makes git refuse a branch that has appeared since the check."""
-        self._git.update_ref(f"refs/heads/{name}", commit, "", m="coral export")
-
-
-@contextlib.contextmanager
-def _opened(root: Path) -> Iterator[_Repository]:
-    """A git command that fails meanwhile becomes one line, in git's own words."""
-    from git import GitCommandError
-
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            yield _Repository(root, index=Path(scratch, "index"))
-        except GitCommandError as error:
-            reason = error.stderr.strip().removeprefix("stderr: '").removesuffix("'")
-            raise UserError(f"git failed in {root}: {one_line(reason)}") from error
-
-
-def _git_in(folder: Path) -> "Git":
-    # GitPython runs git as it is imported. With no git the import fails, unless GIT_PYTHON_REFRESH silences it.
-    try:
-        import git
-    except ModuleNotFoundError:
-        raise  # GitPython itself is missing, which installing git would not mend.
-    except ImportError:
-        raise UserError(_NO_GIT) from None
-    if not git.GIT_OK:
-        raise UserError(_NO_GIT)
-    # `Git(folder)` would run in the working folder, which may be another repository, if `folder` is missing.
-    commands = git.Git()
-    commands.set_persistent_git_options(C=str(folder))
-    return commands
-
-
-@contextlib.contextmanager
-def _as_input(content: bytes) -> Iterator[BinaryIO]:
-    """GitPython takes a command's input only as a real file."""
-    with tempfile.TemporaryFile() as stream:
-        stream.write(content)
-        stream.seek(0)
-        yield stream
-
-
-def _root(given: str | None, seed_folder: Path | None) -> Path:
-    for folder in [Path(given).expanduser()] if given else filter(None, [seed_folder, Path.cwd()]):
-        if top := _git_in(folder).rev_parse(show_toplevel=True, with_exceptions=False):
-            return Path(top)
-    raise UserError(f"{given or Path.cwd()} is not in a git repository. Name yours with --repo FOLDER.")
-
-
-def _seed_folder(run: StoredRun) -> Path | None:
-    if not (recorded := run.record.get("seed_path")):
-        return None
-    return Path(recorded) if Path(recorded).is_dir() else Path(recorded).parent
-
-
-def _place(repository: _Repository, seed: Tree, seed_folder: Path | None) -> PurePosixPath:
-    """The folder that the seed came from if git tracks it, or else the one that holds a copy of the seed."""
-    home = None
-    if seed_folder and seed_folder.is_relative_to(repository.root):
-        home = PurePosixPath(seed_folder.relative_to(repository.root))
-        if any(str(home / name) in repository.blobs for name in seed):
-            return home
-    names = {blob: name for name, blob in repository.ids_of(seed).items() if seed[name].content}
-    matches = Counter(
-        path.removesuffix(names[blob])
-        for path, blob in repository.blobs.items()
-        if blob in names and f"/{path}".endswith(f"/{names[blob]}")
-    ).most_common(2)
-    if len(matches) == 2 and matches[0][1] == matches[1][1]:
-        first, second = (folder or "." for folder, _ in matches)
-        raise UserError(f"The seed is both in {first} and in {second}. Choose with --into FOLDER.")
-    return PurePosixPath(matches[0][0]) if matches else home or PurePosixPath()
-
-
-def _inside(folder: str) -> PurePosixPath:
-    place = PurePosixPath(folder)
-    if place.is_absolute() or {"..", ".git"} & set(place.parts):
-        raise UserError(f"--into takes a folder counted from the repository's top, not {one_line(folder)}.")
-    return place
-
-
-def _changes(
-    repository: _Repository, place: PurePosixPath, seed: Tree, result: Tree, program: str
-) -> tuple[dict[str, File | None], list[str]]:
-    """What the search changed, so that the user's later commits to other files stand. Also where HEAD has
-    moved away from the seed, since the score was not measured with that.
-    """
-    paths = {name: str(place / name) for name in sorted(seed.keys() | result.keys())}
-    is_tracked = any(paths[name] in repository.blobs for name in seed)
-    changes = {
-        path: result.get(name)
-        for name, path in paths.items()
-        if not is_tracked or name == program or seed.get(name) != result.get(name)
-    }
-    if program in seed and program in result:
-        seed = seed | {program: File(repository.as_saved(paths[program], seed[program].content))}
-        saved = repository.as_saved(paths[program], result[program].content)
-        changes[paths[program]] = File(saved, result[program].executable)
-    ids = repository.ids_of(seed)
-    moved = [path for name, path in paths.items() if repository.blobs.get(path) != ids.get(name)]
-    return changes, moved if is_tracked else []
-
-
-def _solution(run: StoredRun, attempt: Attempt, seed: Tree) -> Tree:
-    """The files as they were graded, with frozen ones put back, and without a lineage's findings."""
-    tree = run.as_graded(attempt)
-    if run.settings["strategy"] == "shepherd" and _FINDINGS not in seed:
-        tree.pop(_FINDINGS, None)
-    return tree
-
-
-def _message(run: StoredRun, attempt: Attempt) -> str:
-    return (
-        f"{one_line(attempt.title, 72)}\n\n"
-        f"Task: {one_line(run.task.name)}\nAttempt: {attempt.id}\nStatus: {attempt.status}\n"
-        f"Score: {format_score(attempt.score)}\nSeed-score: {format_score(run.record.attempt(0).score)}\n"
-    )
-
-
-def _export(options: Namespace) -> Reply:
-    with StoredRun.open(options.run) as run:
-        attempt, seed_folder = run.record.attempt(options.attempt), _seed_folder(run)
-        if note := attempt.extra.get("rejected"):
-            raise UserError(
-                f"{attempt.short_id} was rejected: {one_line(note['reason'])}. "
-                f"`coral reject {attempt.short_id} --undo` takes that back."
-            )
-        seed = run.as_graded(run.record.attempt(0))
-        result = _solution(run, attempt, seed)
-        branch = options.branch or f"coral/{attempt.short_id}"
-        with _opened(_root(options.repo, seed_folder)) as repository:
-            repository.check_new_branch(branch)
-            place = _inside(options.into) if options.into else _place(repository, seed, seed_folder)
-            changes, moved = _changes(repository, place, seed, result, run.task.program)
-            commit = repository.commit(changes, attempt.agent, _message(run, attempt))
-            repository.add_branch(branch, commit)
-    lines = [
-        f"{headline(attempt)} is now the branch {branch} of {repository.root}. Your files are as they were."
-    ]
-    if moved:
-        named = one_line(", ".join(moved[:_MOST_NAMED])) + ", ..." * (len(moved) > _MOST_NAMED)
-        lines.append(
-            f"Your last commit differs from the run's seed in {named}, so read the diff and test it."
-        )
-    data = {"branch": branch, "commit": commit, "repo": str(repository.root), "attempt": attempt.id}
-    return Reply("\n".join(lines), data | {"files": list(changes), "differs_from_seed": moved})
+_MARKS_OF_AN_EXPORT = (b"\nSeed-score: ", PULL_REQUEST_ENDING.encode())
 
 
 def _options(parser: ArgumentParser) -> None:
@@ -259,11 +32,167 @@ def _options(parser: ArgumentParser) -> None:
         metavar="ID",
         help="an id or its start, #SEQ or best (the default)",
     )
-    add("--branch", "-b", metavar="NAME", help="the new branch (default: coral/ID)")
+    add(
+        "--minimal",
+        action="store_true",
+        help="export only the changes that `coral explain` finds are needed, and grade them once more",
+    )
+    add("--local", action="store_true", help="for --minimal: grade here, though the run used a cluster")
+    branch = parser.add_mutually_exclusive_group().add_argument
+    branch("--branch", "-b", metavar="NAME", help="the new branch (default: coral/ID, or coral/ID-minimal)")
+    branch("--no-branch", action="store_true", help="only write the files of --patch and --pr")
+    add("--patch", metavar="FILE", help="also write the commit as a patch, for `git am` or `git apply`")
+    add("--pr", metavar="FILE", help="also write the text of a pull request, as Markdown")
+    add(
+        "--no-benchmark",
+        action="store_true",
+        help="leave out a benchmark that your repository does not have yet",
+    )
     add("--repo", metavar="FOLDER", help="your repository (default: the seed's, or else the one here)")
     add("--into", metavar="FOLDER", help="where in it the files go (default: where the seed is)")
 
 
+def _export(options: Namespace) -> Reply:
+    from coral_plugin.export.exporting import export
+
+    _check_outputs(options)
+    with StoredRun.open(options.run) as run:
+        attempt = chosen_attempt(run, options.attempt)
+        diff = diff_from_seed(run, attempt)
+        if not diff.hunks and (options.attempt == "best" or options.minimal):
+            raise CoralError(
+                "Nothing improved: the best is the seed's own code, so there is nothing to export."
+            )
+        root = _root(options, seed_folder_of(run))
+        default = f"coral/{attempt.short_id}" + ("-minimal" if options.minimal else "")
+        branch = (options.branch or default) if root and not options.no_branch else None
+        with _destination(root, options.into, run, diff.seed) as (repository, place):
+            if branch:
+                repository.check_new_branch(branch)
+            done = export(
+                *(run, attempt, diff, repository, place),
+                is_minimal=options.minimal,
+                is_local=options.local,
+                with_benchmark=not options.no_benchmark,
+            )
+            if repository.is_empty(done.commit) or not done.contents.solution:
+                raise CoralError(_why_nothing(bool(done.contents.solution), done.left_out))
+            patch = repository.patch(done.commit) if options.patch else b""
+            if options.patch:
+                Path(options.patch).expanduser().write_bytes(patch)
+            if options.pr:
+                Path(options.pr).expanduser().write_text(done.description.pull_request(), "utf-8")
+            if branch:
+                repository.add_branch(branch, done.commit)
+            benchmark = list(done.description.benchmark)
+            in_the_way = [path for path in benchmark if branch and _stops_a_merge(repository, path)]
+    data = {
+        "branch": branch,
+        "commit": done.commit if root else None,
+        "repo": str(root) if root else None,
+        "attempt": attempt.id,
+        "files": [*done.contents.solution, *benchmark],
+        "differs_from_seed": done.contents.moved,
+        "replaced": done.contents.replaced,
+        "uncommitted": done.contents.uncommitted,
+        "benchmark": benchmark,
+        "left_out": done.left_out,
+        "minimal": options.minimal,
+        "patch": options.patch,
+        "pr": options.pr,
+    } | {
+        name: (done.description.gain or {}).get(name) for name in ("score", "seed_score", "gain", "interval")
+    }
+    return Reply("\n".join(_report(headline(attempt), data, in_the_way, has_crlf=b"\r\n" in patch)), data)
+
+
+def _check_outputs(options: Namespace) -> None:
+    """Before any grading, which may take long."""
+    if options.no_branch and not (options.patch or options.pr):
+        raise UserError("--no-branch leaves nothing to make. Add --patch FILE or --pr FILE.")
+    paths = [Path(given).expanduser().resolve() for given in (options.patch, options.pr) if given]
+    if len(set(paths)) < len(paths):
+        raise UserError("--patch and --pr name the same file. Give each its own.")
+    for path in paths:
+        if path.is_dir() or not path.parent.is_dir():
+            raise UserError(f"{path} cannot be written. Name a file in a folder that exists.")
+        held = path.read_bytes() if path.is_file() else b""
+        if held and not any(mark in held for mark in _MARKS_OF_AN_EXPORT):
+            raise UserError(f"{path} exists, and no export wrote it. Name another file, or remove it first.")
+
+
+def _root(options: Namespace, seed_folder: Path | None) -> Path | None:
+    """None where there is no repository, and a patch or a text will do."""
+    given = options.repo
+    for folder in [Path(given).expanduser()] if given else filter(None, [seed_folder, Path.cwd()]):
+        if root := root_around(folder):
+            return root
+    if (options.patch or options.pr) and not given and not options.branch:
+        return None
+    raise UserError(
+        f"{given or Path.cwd()} is not in a git repository. Name yours with --repo FOLDER, "
+        "or write a patch with --patch FILE."
+    )
+
+
+@contextlib.contextmanager
+def _destination(
+    root: Path | None, into: str | None, run: StoredRun, seed: Tree
+) -> Iterator[tuple[Repository, PurePosixPath]]:
+    place = place_named(into or ".")
+    if root is None:
+        with holding_only({str(place / name): file for name, file in seed.items()}) as repository:
+            yield repository, place
+    else:
+        with opened(root) as repository:
+            yield repository, place if into else place_of(repository, seed, seed_folder_of(run))
+
+
+def _why_nothing(has_changes: bool, left_out: Sequence[str]) -> str:
+    if has_changes:
+        return "Your last commit has these changes already, so there is nothing to export."
+    rest = f", but for scratch files: {_named(left_out)}" if left_out else ""
+    return f"Nothing improved: this is the seed's own code{rest}. There is nothing to export."
+
+
+def _stops_a_merge(repository: Repository, path: str) -> bool:
+    """Git will not merge over a file that it does not know, even an equal one."""
+    return (repository.root / path).exists() and not repository.ignores(path)
+
+
+def _named(paths: Sequence[str]) -> str:
+    more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
+    return one_line(", ".join(paths[:_MOST_NAMED])) + more
+
+
+def _report(
+    attempt: str, data: dict[str, Any], in_the_way: Sequence[str], *, has_crlf: bool
+) -> Iterator[str]:
+    if data["branch"]:
+        what = f"What is needed of {attempt}" if data["minimal"] else attempt
+        yield f"{what} is now the branch {data['branch']} of {data['repo']}. Your files are as they were."
+    if data["minimal"]:
+        size = counted(len(data["files"]) - len(data["benchmark"]), "file")
+        yield f"It changes {size}. Graded as exported, it scores {gain_in_words(data, 'your code')}."
+    if data["patch"]:
+        advice = " It has CRLF lines, so `git am` needs --keep-cr." if has_crlf else ""
+        yield f"The patch is {data['patch']}.{advice}"
+    if data["pr"]:
+        yield f"The pull request's text is {data['pr']}."
+    if data["left_out"]:
+        yield f"Left out as scratch files, agents' own tests or files that git ignores: {_named(data['left_out'])}."
+    if data["benchmark"]:
+        yield f"It adds the benchmark, which you had not committed: {_named(data['benchmark'])}."
+    if in_the_way:
+        yield f"Before you merge it, run `git add {shlex.join(in_the_way)}` at the repository's top."
+    if moved := data["differs_from_seed"]:
+        yield f"Your last commit differs from the run's seed in {_named(moved)}, so read the diff and test it."
+    if replaced := data["replaced"]:
+        yield f"Your version of {_named(replaced)} could not be merged, and the export replaces it with the run's."
+    if uncommitted := data["uncommitted"]:
+        yield f"It includes your own uncommitted work in {_named(uncommitted)}, so read that before you share it."
+
+
 COMMAND = Command(
-    "export", "Put an attempt in your own repository, as a new branch.", "local", _export, _options
+    "export", "Put an attempt in your own repository, as a new branch or a patch.", "local", _export, _options
 )

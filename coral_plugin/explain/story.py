@@ -1,0 +1,107 @@
+"""How the run came to an attempt, from the record alone: its line, what was dropped, and what agents ruled out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from coral_plugin.board.directions import Directions
+from coral_plugin.board.findings import findings_on
+from coral_plugin.board.history import DIRECTIONS
+from coral_plugin.core.records import Attempt
+from coral_plugin.core.scores import merit
+from coral_plugin.core.text import one_line
+from coral_plugin.store.run import StoredRun
+from coral_plugin.views.knowledge import signed_notes
+
+_MOST_DROPPED, _MOST_RULED_OUT = 12, 20
+_LONGEST_QUOTE = 300
+_NEGATIVE = re.compile(
+    r"\b(ruled? out|dead ends?|no (gain|effect|improvement|help|better|faster)|not worth|worse|slower|"
+    r"(did|does|do)(n't| not) (help|work|pay|improve)|failed)\b",
+    re.IGNORECASE,
+)
+_SHEPHERD_FINDINGS = "shepherd/findings/"
+
+
+def story_of(run: StoredRun, line: Sequence[Attempt]) -> dict[str, Any]:
+    on_the_line = {attempt.id for attempt in line}
+    others = [attempt for attempt in run.record.attempts() if attempt.id not in on_the_line]
+    dropped = _dropped(run, line, others)
+    ruled_out = list({entry["text"]: entry for entry in _ruled_out(run, line, others)}.values())
+    return {
+        "steps": [card_of(attempt) | {"score": attempt.score, "status": attempt.status} for attempt in line],
+        "dropped": dropped[:_MOST_DROPPED],
+        "more_dropped": len(dropped[_MOST_DROPPED:]),
+        "ruled_out": ruled_out[:_MOST_RULED_OUT],
+        "more_ruled_out": len(ruled_out[_MOST_RULED_OUT:]),
+    }
+
+
+def card_of(attempt: Attempt) -> dict[str, Any]:
+    return {
+        "attempt": attempt.id,
+        "seq": attempt.seq,
+        "agent": attempt.agent,
+        "title": one_line(attempt.title),
+        "insight": one_line(attempt.insight, _LONGEST_QUOTE) if attempt.insight else None,
+        "direction": attempt.direction,
+    }
+
+
+def _dropped(run: StoredRun, line: Sequence[Attempt], others: Sequence[Attempt]) -> list[dict[str, Any]]:
+    """A board's directions that the line never took. Without a board, each branch that left the line."""
+    taken = {attempt.direction for attempt in line if attempt.direction}
+    borrowed = {source for attempt in line for source in attempt.inspired_by}
+    groups: dict[str, list[Attempt]] = defaultdict(list)
+    branch: dict[str | None, str] = {}
+    for attempt in others:
+        branch[attempt.id] = branch.get(attempt.parent, attempt.id)
+        if attempt.direction not in taken and attempt.status != "pending":
+            groups[attempt.direction or branch[attempt.id]].append(attempt)
+
+    def rank(attempt: Attempt) -> float:
+        return float("-inf") if attempt.score is None else merit(attempt.score, run.task.direction)
+
+    bests = [(max(group, key=rank), group) for group in groups.values()]
+    return [
+        card_of(best)
+        | {"score": best.score, "status": best.status, "attempts": len(group)}
+        | {"borrowed_from": any(attempt.id in borrowed for attempt in group)}
+        for best, group in sorted(bests, key=lambda entry: rank(entry[0]), reverse=True)
+    ]
+
+
+def _ruled_out(
+    run: StoredRun, line: Sequence[Attempt], others: Sequence[Attempt]
+) -> Iterator[dict[str, Any]]:
+    """Agents' own words, which nothing here has checked."""
+
+    def quote(text: str, agent: str | None, source: str) -> dict[str, Any]:
+        return {"text": one_line(text, _LONGEST_QUOTE), "agent": agent, "source": one_line(source)}
+
+    for page in signed_notes(run):
+        yield from (quote(text, page.author, f"the note {page.name}") for text in _negative_lines(page.body))
+    directions = Directions.from_json(run.record.get(DIRECTIONS))
+    taken = {attempt.direction for attempt in line}
+    for name in directions.known:
+        for finding in findings_on(run, directions, name):
+            if name not in taken or _NEGATIVE.search(finding["text"]):
+                yield quote(finding["text"], finding["agent"], f"a finding on {name}")
+    for attempt in others:
+        if attempt.insight and attempt.status != "improved":
+            yield quote(attempt.insight, attempt.agent, f"the insight of #{attempt.seq}")
+    for agent in run.record.agents():
+        findings = run.record.get(_SHEPHERD_FINDINGS + agent.name, "")
+        yield from (quote(text, None, "findings.md") for text in _negative_lines(findings))
+        yield from (quote(text, agent.name, "on finishing") for text in _negative_lines(agent.retired))
+
+
+def _negative_lines(text: str) -> Iterator[str]:
+    """Lines that report a failure in so many words, and those under a heading that does."""
+    is_under_such_a_heading = False
+    for line in filter(None, map(str.strip, text.splitlines())):
+        if line.startswith("#"):
+            is_under_such_a_heading = bool(_NEGATIVE.search(line))
+        elif is_under_such_a_heading or _NEGATIVE.search(line):
+            yield line.removeprefix("- ").removeprefix("* ")
