@@ -16,7 +16,9 @@ _LONGEST_SUMMARY = 4000
 
 
 def _done_options(parser: ArgumentParser) -> None:
-    parser.add_argument("summary", nargs="+", metavar="SUMMARY")
+    parser.add_argument(
+        "summary", nargs="+", metavar="SUMMARY", help="the idea, how it did, and where it is weak"
+    )
 
 
 class Actions:

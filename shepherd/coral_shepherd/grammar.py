@@ -42,7 +42,13 @@ def _resume_options(parser: ArgumentParser) -> None:
 
 def _spawn_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("--role", required=True, type=str.lower, choices=["explorer", "optimizer"])
+    add(
+        "--role",
+        required=True,
+        type=str.lower,
+        choices=["explorer", "optimizer"],
+        help="an Explorer tries a new idea, and an Optimizer refines its parent's",
+    )
     add(
         "--from",
         dest="parents",
@@ -51,7 +57,7 @@ def _spawn_options(parser: ArgumentParser) -> None:
         metavar="seed|ID|AGENT",
         help="the working code (default: seed); any more come as reference files",
     )
-    add("--context", default="", metavar="TEXT", help="a few facts for it; - reads stdin")
+    add("--context", default="", metavar="TEXT", help="a few facts for it, in single quotes; - reads stdin")
 
 
 def _wait_options(parser: ArgumentParser) -> None:

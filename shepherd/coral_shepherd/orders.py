@@ -91,7 +91,13 @@ def parent_named(run: StoredRun, name: str, agents: Collection[str]) -> Parent:
             f"--from '{one_line(name, 60)}' is not one search agent or attempt. Give seed, best, an agent's "
             "name or an attempt's id, as `coral shepherd status` shows them."
         ) from error
+    if is_rejected(attempt):
+        raise UserError(f"{attempt.short_id} was rejected, so nothing is built on it. Choose another parent.")
     return Parent(attempt.agent, attempt.id)
+
+
+def is_rejected(attempt: Attempt) -> bool:
+    return bool(attempt.extra.get("rejected"))
 
 
 def findings_key(agent: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from coral_plugin.api import Reply, StoredRun, UserError, board_of, one_line
 from coral_shepherd import wording
+from coral_shepherd.models import models_of
 from coral_shepherd.orders import Order, Return, findings_key, orders_of, returns_of, unread
 
 Json = dict[str, Any]
@@ -91,6 +92,7 @@ def status(
     board, waiting = board_of(run), {returned.agent for returned in unread(run, reader)}
     data = reports.progress() | {
         "agents": [reports.of(order) | {"unread": name in waiting} for name, order in reports.orders.items()],
+        "models": models_of(run),
         "unread": len(waiting),
         "directions": board["directions"],
         "new": board["new"],

@@ -13,6 +13,7 @@ from coral_shepherd.orders import (
     Parent,
     Return,
     findings_key,
+    is_rejected,
     orders_of,
     result_of,
     returns_of,
@@ -123,8 +124,14 @@ class SearchAgents:
         return bool(order.forks) and self._run.plan.runtime(self.profile(order)).can_fork
 
     def _attempt(self, parent: Parent) -> Attempt:
-        returned = self.returns.get(parent.agent)
-        return self._run.stored.record.attempt(parent.attempt or (returned.result if returned else 0))
+        """A result that has been rejected gives way to the agent's next best, or else to what it was built on."""
+        stored, returned = self._run.stored, self.returns.get(parent.agent)
+        attempt = stored.record.attempt(parent.attempt or (returned.result if returned else 0))
+        if is_rejected(attempt) and not parent.attempt:
+            attempt = result_of(stored, self._run.agent(parent.agent))
+        while is_rejected(attempt) and attempt.parent:
+            attempt = stored.record.attempt(attempt.parent)
+        return attempt
 
     def _findings(self, parent: Parent) -> str:
         """An agent's last findings, since it writes of an attempt only after it has submitted it."""

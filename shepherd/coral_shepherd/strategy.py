@@ -20,6 +20,7 @@ from coral_shepherd.actions import Actions
 from coral_shepherd.findings import FINDINGS
 from coral_shepherd.ideas import Ideas
 from coral_shepherd.lead_agent import LeadAgent, profile_for
+from coral_shepherd.models import remember_models
 from coral_shepherd.orders import EXPLORER, OPTIMIZER, SHEPHERD
 from coral_shepherd.overview import status
 from coral_shepherd.search_agents import REFERENCES, SearchAgents
@@ -63,6 +64,7 @@ class ShepherdStrategy(Strategy):
         Labeller.check(plan)
 
     def start(self) -> None:
+        remember_models(self.run)
         self._labeller.start()
         self.advance()
 

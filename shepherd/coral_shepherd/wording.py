@@ -3,6 +3,7 @@
 from typing import Any
 
 from coral_plugin.api import format_score, one_line, table
+from coral_shepherd import models
 
 Json = dict[str, Any]
 _SHORT_ID = 8
@@ -144,5 +145,5 @@ def _agents(data: Json, everything: bool) -> list[str]:
 
 
 def status(data: Json, *, everything: bool) -> str:
-    heading = f"{one_line(data['task'])}, in {data['folder']}"
-    return "\n".join([heading, *_progress(data), *_directions(data, everything), *_agents(data, everything)])
+    heading = [f"{one_line(data['task'])}, in {data['folder']}", *models.in_words(data["models"])]
+    return "\n".join([*heading, *_progress(data), *_directions(data, everything), *_agents(data, everything)])

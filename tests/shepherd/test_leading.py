@@ -54,6 +54,17 @@ def test_an_agent_has_a_branch_and_its_score_is_the_grader_s(led):
     assert led.shepherd("wait")["finished"] == []
 
 
+def test_nothing_is_built_on_a_rejected_attempt(led):
+    for values, left in (((21, 22), "X = 21"), ((23,), "X = 0.0")):
+        parent = explored(led, *values)
+        cheat = led.returned()[parent]["best"]
+        mailbox.send(str(led.folder / "private/mail"), ["reject", cheat, "--reason", "It cheats"])
+        assert "was rejected" in led.spawn("optimizer", cheat)["error"]
+        child = led.spawn("optimizer", parent)["agent"]
+        assert program_of(led, child).strip() == left
+        led.ask(child, "done", "over")
+
+
 def test_agents_queue_past_the_limit_and_start_in_order(led):
     names = [led.spawn("explorer")["agent"] for _ in range(4)]
     assert [led.states()[name] for name in names] == ["working", "working", "queued", "queued"]

@@ -64,6 +64,10 @@ def check_the_search(server, run):
     optimizer, child, rival = asked["agent-3"][0], asked["agent-4"][0], asked["agent-2"][-1]
     assert "thought-of-agent-1" in optimizer.text and "Summary of agent-1" in optimizer.texts("assistant")
     assert "You are an Optimizer" in optimizer.text and "thought-of-agent-2" not in optimizer.text
+    # Codex holds a conversation's first instructions in its history, where they cannot be replaced.
+    if optimizer.protocol != "responses":
+        assert "You are agent-3, an Optimizer" in optimizer.system and "an Explorer" not in optimizer.system
+    assert "The conversation so far was agent-1's" in optimizer.prompts[-1]
     assert "thought-of" not in child.text and "Summary of" not in child.text
     assert "code-of-agent-1" not in rival.text and "improved 2" in rival.results[-1]
     assert "| Summary of agent-3" in asked["shepherd"][-1].text
@@ -129,6 +133,27 @@ def test_a_model_leads_unattended_and_every_request_is_counted_once(request, tmp
     assert "Never prescribe an idea" in asked["shepherd"][0].text
     assert "Agree a budget" not in asked["shepherd"][0].text
     assert status["state"] == "finished" and status["tokens"] == 110 * len(server.served)
+
+
+@needs_claude
+@pytest.mark.parametrize("their_settings", [{}, {"model": "haiku"}], ids=["none", "haiku"])
+def test_start_names_the_default_model_that_agents_then_use(request, tmp_path, their_settings):
+    if ran_without_network(request):
+        return
+    (tmp_path / "user/.claude").mkdir(parents=True)
+    (tmp_path / "user/.claude/settings.json").write_text(json.dumps(their_settings))
+    with (
+        ModelServer(model_for([])) as server,
+        leading(tmp_path / "out", scrubbed_environment(tmp_path / "user", server)) as run,
+    ):
+        started = run.start(*make_project(tmp_path), "--runtime", "claude-code", *QUICK)
+        assert not server.requests
+        run.spawn("explorer")
+        used = server.wait_for(lambda asked: speaker(asked) == "agent-1").model
+        stopped = run.coral("shepherd", "stop")
+    assert their_settings.get("model", "claude") in used
+    for done in (started, stopped):
+        assert f"claude-code with its default model, {used}. --model chooses another." in done.stdout
 
 
 def test_an_idle_interactive_run_asks_no_model(tmp_path):
