@@ -23,11 +23,11 @@ import psutil
 from playwright.sync_api import Page, sync_playwright
 
 from coral_plugin.board.labels import Labels
-from coral_plugin.config.settings import Settings
 from coral_plugin.core.records import Agent, Attempt, File, Usage
 from coral_plugin.core.task import GraderSpec, Task
 from coral_plugin.dashboard.server import create_app
 from coral_plugin.dashboard.site import Site
+from coral_plugin.plugins.registry import Plugins
 from coral_plugin.run.opening import sole_writer
 from coral_plugin.store.layout import RunFolder
 from coral_plugin.store.run import StoredRun
@@ -75,7 +75,8 @@ def write_run(path: Path, count: int) -> None:
     with sole_writer(folder) as (record, code), record.transaction():
         task = Task("made-up", "A made-up run.", GraderSpec("openevolve", "evaluator.py"), "program.py")
         record.put("task", task.to_json())
-        record.put("settings", Settings(strategy="board", iterations=count, agents=AGENTS).to_json())
+        settings = Plugins().settings_type(strategy="board", iterations=count, agents=AGENTS)
+        record.put("settings", settings.to_json())
         trees = [code.add_tree({"program.py": File(f"{PROGRAM}X = {n}\n".encode())}) for n in range(50)]
         scored: list[Attempt] = []
         for seq in range(count + 1):

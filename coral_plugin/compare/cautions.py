@@ -41,7 +41,7 @@ def before_running(plans: Iterable[tuple[str, Plan]]) -> list[str]:
     cautions: list[str] = []
     for arm, plan in plans:
         if plan.settings.strategy == "fixed":
-            batch = first_batch(read_fixed_config(plan)[0], agents=len(plan.profiles))
+            batch = first_batch(read_fixed_config(plan), agents=len(plan.profiles))
             cautions += small_budget(arm, plan.settings.iterations, batch)
         uses_model = any(plan.runtime(profile).uses_model for profile in plan.profiles)
         if uses_model and plan.task.grader.built_in and plan.task.name in _SATURATED_IN_TRIALS:

@@ -64,6 +64,13 @@ def _options(parser: ArgumentParser) -> None:
         help="check every arm and show the worst-case spend, but run nothing",
     )
     add_run_options(parser)
+    files = parser.add_argument_group("output", conflict_handler="resolve")
+    files.add_argument(
+        "--output",
+        "-o",
+        metavar="FOLDER",
+        help="the comparison's folder, or for runs that exist where its files go",
+    )
     tasks = parser.add_argument_group("several tasks", conflict_handler="resolve")
     tasks.add_argument(
         "--task",

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,8 @@ class LoadedRun:
 
 
 Arms = dict[str, list[LoadedRun]]
+NO_ARM = ""
+"""Holds the runs that cannot be read, where only their settings could have said which arm they belong to."""
 
 
 def planned_arms(folder: Path, target: float | None = None) -> Arms:
@@ -58,15 +60,33 @@ def planned_arms(folder: Path, target: float | None = None) -> Arms:
 
 def found_arms(places: Sequence[str], target: float | None = None) -> Arms:
     """Each place is a run, a folder of runs or a comparison. `NAME=FOLDER` names the arm of all that it holds."""
+    found = []
+    for place in places:
+        given, folder = named_folder(place)
+        found += [(given or planned, run) for planned, run in _runs_in(folder, target)]
+    return _sorted_into_arms(found)
+
+
+def arms_by_task(folder: Path) -> list[Arms]:
+    """The runs in a folder, apart for each grader. A run that cannot be read may be any task's, so each has it."""
+    runs = _runs_in(folder, target=None)
+    unread = [(name, run) for name, run in runs if not run.conditions]
+    by_grader: dict[str, list[tuple[str, LoadedRun]]] = {}
+    for name, run in runs:
+        if run.conditions:
+            by_grader.setdefault(json.dumps(run.conditions["grader"], sort_keys=True), []).append((name, run))
+    return [_sorted_into_arms([*own, *unread]) for own in list(by_grader.values()) or [[]]]
+
+
+def _sorted_into_arms(runs: Iterable[tuple[str, LoadedRun]]) -> Arms:
+    """Each run comes with its arm's name, or with none if its method is to decide."""
     arms: Arms = {}
     methods: dict[str, str] = {}
     seen: set[str] = set()
-    for place in places:
-        given, folder = named_folder(place)
-        for planned, run in _runs_in(folder, target):
-            if run.figures["folder"] not in seen:
-                seen.add(run.figures["folder"])
-                arms.setdefault(given or planned or _arm_name(run, methods), []).append(run)
+    for name, run in runs:
+        if run.figures["folder"] not in seen:
+            seen.add(run.figures["folder"])
+            arms.setdefault(name or _arm_name(run, methods), []).append(run)
     return arms
 
 
@@ -87,8 +107,10 @@ def _runs_in(folder: Path, target: float | None) -> list[tuple[str, LoadedRun]]:
 
 def _arm_name(run: LoadedRun, methods: dict[str, str]) -> str:
     """Its strategy, with its folder's name where another method has that strategy too."""
+    if not run.conditions:
+        return NO_ARM
     if run.method not in methods:
-        name = strategy = run.figures.get("strategy", "unreadable")
+        name = strategy = run.figures["strategy"]
         for part in reversed(Path(run.figures["folder"]).parts):
             if name in methods.values():
                 name = f"{strategy} ({part})"
@@ -103,9 +125,11 @@ def _loaded(path: Path, target: float | None) -> LoadedRun:
             method = [conditions["model"], conditions["runtime"], *(run.settings[key] for key in _METHOD)]
             method.append(run.settings.get(run.settings["strategy"]))
             return LoadedRun(figures_of(run, target), conditions, json.dumps(method))
-    except (UserError, sqlite3.DatabaseError) as error:
+    except (UserError, sqlite3.DatabaseError, json.JSONDecodeError) as error:
         empty = {"seed": None, "best": None, "evaluations": 0}
-        return LoadedRun(empty | {"state": "unreadable", "reason": str(error), "folder": str(path)})
+        # The reason goes into notes, and those into pages that are sent on.
+        reason = str(error).replace(str(path), path.name)
+        return LoadedRun(empty | {"state": "unreadable", "reason": reason, "folder": str(path)})
 
 
 def _first_batch(run: StoredRun) -> int | None:
@@ -117,7 +141,7 @@ def _first_batch(run: StoredRun) -> int | None:
 
 
 def _conditions(run: StoredRun) -> dict[str, Any]:
-    agents, grader = run.record.agents(), run.task.grader
+    agents, grader, best = run.record.agents(), run.task.grader, run.record.best()
     return {
         "grader": [run.record.get("grader_digest"), grader.args, run.task.direction],
         "seed program": run.record.tree_of(0),
@@ -125,4 +149,5 @@ def _conditions(run: StoredRun) -> dict[str, Any]:
         "runtime": sorted({agent.runtime for agent in agents}),
         "model": sorted({agent.model or "" for agent in agents}),
         "first batch": _first_batch(run),
+        "judge": best and best.extra.get("judged_by"),
     }

@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from coral_plugin.compare import statistics
-from coral_plugin.compare.result import Figures, comparison_of, doubt_about, final_scores
+from coral_plugin.compare.outcomes import Figures, doubt_about
+from coral_plugin.compare.result import comparison_of, final_scores
 from coral_plugin.compare.several_tasks import planned_folders
 from coral_plugin.compare.winning import Samples, winning
 from coral_plugin.core.scores import merit
@@ -71,9 +72,14 @@ def _arm(name: str, others: Sequence[str], tasks: Sequence[dict[str, Any]]) -> d
 def _pair(first: str, second: str, tasks: Sequence[dict[str, Any]], level: float) -> dict[str, Any]:
     samples = _samples(tasks, first, [second])
     found = winning(samples, level) if samples else None
-    doubt = doubt_about(
-        [run for task in tasks for arm in _arms(task, [first, second]) for run in arm["runs"]]
-    )
+    runs = [run for task in tasks for arm in _arms(task, [first, second]) for run in arm["runs"]]
+    pairs = [
+        pair
+        for task in tasks
+        for pair in task["differences"]
+        if {pair["first"], pair["second"]} == {first, second}
+    ]
+    doubt = doubt_about(runs, [condition for pair in pairs for condition in pair["unequal"]])
     winner, verdict = None, "no clear difference"
     if doubt or not found or found.p_value is None:
         verdict = f"no conclusion: {doubt or 'too few seeds'}"

@@ -7,6 +7,7 @@ None is unknown or undefined, anywhere. An interval is `[low, high]`, or None wi
     complete        whether every run has ended
     saturated       whether most runs of every arm end at one best score, which is better than the seed's
     notes           sentences on what the result does and does not show. Show them with it.
+    unreadable      the runs that are in no arm because they cannot be read, each with folder and reason
     arms            each with
         name, mean, interval        of the final scores of the runs that have ended, failed ones included
         counted, failed             how many runs that is, and how many failed
@@ -23,26 +24,24 @@ None is unknown or undefined, anywhere. An interval is `[low, high]`, or None wi
         confidence                  of that interval: above 0.95 where there are several pairs
         chance_of_winning           that one run of the first beats one of the second
         p_value, winner             the winner is an arm's name, or None where no conclusion follows
+        unequal                     which of "budget" and "seed program" the two arms' runs do not share
         verdict                     a few words for people
 """
 
 import bisect
 import itertools
-import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from coral_plugin import prompts
-from coral_plugin.compare import cautions, statistics
+from coral_plugin.compare import cautions, notes, statistics
 from coral_plugin.compare.folder import has_plan
-from coral_plugin.compare.load import Arms, found_arms, planned_arms
+from coral_plugin.compare.load import NO_ARM, Arms, LoadedRun, found_arms, planned_arms
+from coral_plugin.compare.outcomes import ENDED, FAILED, Figures, counted_runs, doubt_about, has_ended
 from coral_plugin.core.errors import UserError
-from coral_plugin.core.scores import beats, format_score
-from coral_plugin.core.text import one_line
-from coral_plugin.plugins.registry import offline_note
+from coral_plugin.core.scores import beats
 
 AXES = ("evaluations", "cost_usd", "seconds")
 FIGURES = (
@@ -62,11 +61,7 @@ FIGURES = (
         "directions.closing_hhi",
     ),
 )
-_ENDED = ("finished", "failed")
-_FAILED = ("failed", "unreadable")
 _GRID_STEPS = 100
-
-Figures = dict[str, Any]
 
 
 def comparison_of(path: str | os.PathLike[str], target: float | None = None) -> dict[str, Any]:
@@ -83,8 +78,7 @@ def figure(figures: Figures, name: str) -> Any:
     return value
 
 
-def compared(arms: Arms) -> dict[str, Any]:
-    recorded = [run for own in arms.values() for run in own if run.conditions]
+def _require_one_grader(recorded: Sequence[LoadedRun]) -> None:
     if other := next(
         (e for e in recorded if e.conditions["grader"] != recorded[0].conditions["grader"]), None
     ):
@@ -92,10 +86,19 @@ def compared(arms: Arms) -> dict[str, Any]:
             f"{recorded[0].figures['folder']} and {other.figures['folder']} have different graders, so their "
             "scores cannot be compared. Give only the runs of one task."
         )
+
+
+def compared(found: Arms) -> dict[str, Any]:
+    arms = {name: own for name, own in found.items() if name != NO_ARM}
+    unreadable = [{key: run.figures[key] for key in ("folder", "reason")} for run in found.get(NO_ARM, [])]
+    if not arms:
+        raise UserError(" ".join(["There is no run to compare.", *notes.on_unreadable(unreadable)]))
+    recorded = [run for own in arms.values() for run in own if run.conditions]
+    _require_one_grader(recorded)
     first = recorded[0].figures if recorded else {}
     runs = {name: [run.figures for run in own] for name, own in arms.items()}
-    grids = {axis: _grid([run for own in runs.values() for run in _counted(own)], axis) for axis in AXES}
-    summaries = [
+    grids = {axis: _grid([run for own in runs.values() for run in counted_runs(own)], axis) for axis in AXES}
+    summaries: list[Figures] = [
         _arm(name, own, grids) | {"only_directions": _only(name, runs)} for name, own in runs.items()
     ]
     level, direction = statistics.pair_level(len(arms)), first.get("direction", "maximize")
@@ -106,31 +109,26 @@ def compared(arms: Arms) -> dict[str, Any]:
     return {
         **{key: first.get(key) for key in ("task", "direction", "seed_score", "target")},
         "level": statistics.LEVEL,
-        "complete": all(_has_ended(run) for own in runs.values() for run in own),
+        "complete": all(has_ended(run) for own in runs.values() for run in own),
         "saturated": saturated,
+        "unreadable": unreadable,
         "arms": summaries,
         "differences": [
-            _difference(one, other, level, direction == "minimize")
+            _difference(one, other, _unequal(arms[one["name"]] + arms[other["name"]]), level, direction)
             for one, other in itertools.combinations(summaries, 2)
         ],
         "notes": [
-            *_notes(summaries, conditions, level, stops_at_target),
-            *([] if shared is None else [_tie_note(summaries, shared, saturated)]),
-            *_budget_notes(arms),
+            *notes.on_unreadable(unreadable),
+            *notes.on_failures(summaries),
+            *notes.on_fairness(summaries, conditions, level, stops_at_target),
+            *([] if shared is None else [notes.on_a_tie(summaries, shared, saturated)]),
+            *notes.on_small_budgets(arms),
         ],
     }
 
 
 def final_scores(arm: Figures) -> list[float]:
-    return [run["best"] for run in _counted(arm["runs"])]
-
-
-def _has_ended(run: Figures) -> bool:
-    return run["state"] in (*_ENDED, *_FAILED)
-
-
-def _counted(runs: Sequence[Figures]) -> list[Figures]:
-    return [run for run in runs if run["state"] in _ENDED and run["best"] is not None]
+    return [run["best"] for run in counted_runs(arm["runs"])]
 
 
 def _summary(values: Sequence[float | None]) -> dict[str, Any]:
@@ -140,14 +138,14 @@ def _summary(values: Sequence[float | None]) -> dict[str, Any]:
 
 
 def _arm(name: str, runs: list[Figures], grids: dict[str, list[float]]) -> dict[str, Any]:
-    counted, ended = _counted(runs), [run for run in runs if run["state"] in _ENDED]
+    counted, ended = counted_runs(runs), [run for run in runs if run["state"] in ENDED]
     score = _summary([run["best"] for run in counted])
     return {
         "name": name,
         "mean": score["mean"],
         "interval": score["interval"],
         "counted": len(counted),
-        "failed": sum(run["state"] in _FAILED for run in runs),
+        "failed": sum(run["state"] in FAILED for run in runs),
         "reached_target": sum(run["to_target"] is not None for run in counted),
         "figures": {key: _summary([figure(run, key) for run in ended]) for key in FIGURES},
         "curves": {axis: _mean_curve(counted, axis, grid) for axis, grid in grids.items()},
@@ -197,10 +195,18 @@ def _only(name: str, arms: dict[str, list[Figures]]) -> list[str] | None:
     return sorted(label for key, label in entered[name].items() if key not in others)
 
 
-def _difference(first: Figures, second: Figures, level: float, lower_wins: bool) -> dict[str, Any]:
-    pair = {"first": first["name"], "second": second["name"], "confidence": 1 - level}
+def _unequal(runs: Sequence[LoadedRun]) -> list[str]:
+    """Arms may differ in their model or runtime on purpose. A head start or a larger budget is no merit."""
+    return notes.differing([run.conditions for run in runs if run.conditions], ("budget", "seed program"))
+
+
+def _difference(
+    first: Figures, second: Figures, unequal: list[str], level: float, goal: str
+) -> dict[str, Any]:
+    lower_wins = goal == "minimize"
+    pair = {"first": first["name"], "second": second["name"], "confidence": 1 - level, "unequal": unequal}
     pair |= dict.fromkeys(("difference", "interval", "chance_of_winning", "p_value", "winner"))
-    doubt = doubt_about(first["runs"] + second["runs"])
+    doubt = doubt_about(first["runs"] + second["runs"], unequal)
     if not first["counted"] or not second["counted"]:
         return pair | {"verdict": f"no conclusion: {doubt}"}
     ours, theirs = final_scores(first), final_scores(second)
@@ -219,68 +225,3 @@ def _difference(first: Figures, second: Figures, level: float, lower_wins: bool)
         "p_value": found.p_value,
         "verdict": verdict,
     }
-
-
-def doubt_about(runs: Sequence[Figures]) -> str:
-    if any(run["state"] in _FAILED for run in runs):
-        return "a run failed"
-    if not all(map(_has_ended, runs)):
-        return "runs are unfinished"
-    return "a run has no score" if any(run["best"] is None for run in runs) else ""
-
-
-def _tie_note(arms: Sequence[Figures], score: float, saturated: bool) -> str:
-    if not saturated:
-        return "No run improved on the seed program, so nothing tells the arms apart."
-    used = [run["to_best"]["evaluations"] for arm in arms for run in _counted(arm["runs"])]
-    return (
-        f"The task is saturated: most runs of every arm end at {format_score(score)}, and half had their best by "
-        f"evaluation {sorted(used)[(len(used) - 1) // 2]}. Compare what they used to reach it, or take a harder task."
-    )
-
-
-def _budget_notes(arms: Arms) -> Iterator[str]:
-    """By the evaluations that were made, since dollars or time may have ended the runs."""
-    for name, own in arms.items():
-        ended = [
-            run for run in own if run.conditions.get("first batch") and run.figures["state"] == "finished"
-        ]
-        if ended:
-            longest = max(ended, key=lambda run: run.figures["evaluations"])
-            yield from cautions.small_budget(
-                name, longest.figures["evaluations"], longest.conditions["first batch"]
-            )
-
-
-def _notes(
-    arms: Sequence[Figures], conditions: Sequence[dict[str, Any]], level: float, stops_at_target: bool
-) -> Iterator[str]:
-    for arm in arms:
-        for run in arm["runs"]:
-            which = f"{arm['name']}, seed {run['seed']}"
-            if run["state"] in _FAILED:
-                counts = (
-                    "It has no score" if run["best"] is None else "It counts with the best that it reached"
-                )
-                yield f"{which} failed: {one_line(run['reason'], 400).rstrip('.')}. {counts}."
-            elif failure := run.get("last_failure"):
-                yield f"{which} was continued after it failed: {one_line(failure, 400).rstrip('.')}."
-    seated = [each for each in conditions if each["runtime"]]
-    unequal = [
-        key
-        for key in ("seed program", "budget", "runtime", "model")
-        if len({json.dumps(each[key]) for each in seated}) > 1
-    ]
-    needed = statistics.seeds_needed(level)
-    yield from prompts.render(
-        "comparison_notes",
-        unfinished=sum(not _has_ended(run) for arm in arms for run in arm["runs"]),
-        too_few=len(arms) > 1 and any(len(arm["runs"]) < needed for arm in arms),
-        needed=needed,
-        arms=len(arms),
-        unequal=unequal,
-        stops_at_target=stops_at_target,
-        offline=bool(seated)
-        and all(offline_note(each["runtime"]) for each in seated)
-        and not any(run.get("tokens") for arm in arms for run in arm["runs"]),
-    ).splitlines()

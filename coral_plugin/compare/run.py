@@ -110,13 +110,16 @@ def _checked(name: str, request: Request) -> tuple[Plan, str]:
     task, seed = plan.task, seed_of(project, plan)
     # A cap that the plan derived from max_budget_usd is not the user's setting.
     chosen = plan.settings.model_copy(update={"max_cost": settings.max_cost})
+    # These follow whatever scripts lie beside the evaluator, which may come and go.
+    options = {key: value for key, value in task.grader.options.items() if key != "helpers"}
     common = [
-        [task.description, task.direction, task.grader.args, task.grader.options, grader_digest(task)],
+        [task.description, task.direction, task.grader.args, options, grader_digest(task)],
         sorted((path, hashlib.sha256(file.content).hexdigest()) for path, file in seed.items()),
         chosen.model_dump(mode="json", exclude={"seed", *_FREE_TO_CHANGE}, exclude_defaults=True),
         {key: value for key, value in config.written.items() if key not in ("llm", "coral")},
         [repr(profile) for profile in plan.profiles],
         request.checkpoint,
+        *request.from_runs,
     ]
     return plan, hashlib.sha256(json.dumps(common, default=str).encode()).hexdigest()
 
@@ -168,7 +171,8 @@ def make_run(comparison: Comparison, arm: PlannedArm, seed: int, watcher: Observ
             ending = launch.resume(folder, watcher, settings.model_dump(include=_FREE_TO_CHANGE) | hidden)
         else:
             overrides = request.overrides | hidden | {"seed": seed}
-            ending, _ = launch.start(replace(request, output=str(folder.path), overrides=overrides), watcher)
+            request = replace(request, output=str(folder.path), overrides=overrides, stops_early=False)
+            ending, _ = launch.start(request, watcher)
     except Exception as error:
         ending = Ending("failed", str(error) if isinstance(error, CoralError) else describe_fault(error))
     if ending.state == "failed":

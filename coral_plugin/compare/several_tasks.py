@@ -7,15 +7,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from coral_plugin.compare.arms import Arm, TaskChoice
-from coral_plugin.compare.folder import folder_for, has_plan, write_durably, write_plan
+from coral_plugin.compare.folder import PLAN_FILE, folder_for, has_plan, write_durably, write_plan
 from coral_plugin.compare.run import Comparison, new_comparison, stored_comparison, taken
 from coral_plugin.config.yaml_file import merged
 from coral_plugin.core.errors import UserError
 from coral_plugin.run.planning import Request, read_request
+from coral_plugin.store.out_of_sight import hide_from_git
 
 TASKS_FILE = "tasks.json"
 MOST_TASKS = 200
 _FORMAT = "coral comparison of tasks 1"
+_OUR_FILES = (
+    *(PLAN_FILE, TASKS_FILE, "comparison.json", "plots.html"),
+    *("runs.csv", "arms.csv", "differences.csv", "curves.csv", "tasks.csv", "overall.csv"),
+)
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,11 @@ class Comparisons:
             if self.inner:
                 held.enter_context(taken(self.folder))
                 write_durably(self.folder / TASKS_FILE, {"format": _FORMAT, "tasks": self.inner})
+                hide_from_git(self.folder, _OUR_FILES)
             for comparison in self.each:
                 held.enter_context(taken(comparison.folder))
                 write_plan(comparison.folder, comparison.plan)
+                hide_from_git(comparison.folder, _OUR_FILES)
             yield
 
 

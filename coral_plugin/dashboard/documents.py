@@ -3,28 +3,22 @@
 import bisect
 import functools
 import itertools
-import json
+import shlex
 from typing import Any
 
 from coral_plugin.core.errors import UserError
-from coral_plugin.core.picture import Picture
-from coral_plugin.core.records import Attempt
-from coral_plugin.core.scores import format_score
-from coral_plugin.core.text import clip, one_line
-from coral_plugin.dashboard.changes import changes
-from coral_plugin.dashboard.markdown import rendered
+from coral_plugin.core.text import clip, one_line, printable
+from coral_plugin.dashboard.attempt_documents import ID_LENGTH, AttemptDocuments, cause_of
+from coral_plugin.dashboard.direction_documents import DirectionDocuments
+from coral_plugin.dashboard.hub_documents import HubDocuments
+from coral_plugin.dashboard.markdown import LONGEST_PAGE, rendered
 from coral_plugin.dashboard.privacy import Censor
 from coral_plugin.dashboard.replay import replay
-from coral_plugin.dashboard.transcripts import stretch
+from coral_plugin.dashboard.transcripts import stretch, with_heartbeats_in_place
 from coral_plugin.plugins.registry import offline_note
-from coral_plugin.run.audit_verdict import latest_finding
-from coral_plugin.store import knowledge
 from coral_plugin.store.run import StoredRun
 
-LONGEST_PAGE = 100_000
-MOST_KNOWLEDGE = 4_000_000
-"""Characters of notes and skills, newest first."""
-
+_LONGEST_QUERY = 200
 _STATUS = (
     *("state", "reason", "task", "direction", "strategy", "evaluations", "pending", "budget", "seed_score"),
     *("cost_usd", "known_cost_usd", "estimated_cost_usd", "tokens"),
@@ -38,9 +32,7 @@ _COLUMNS = (
     *("seq", "agent", "title", "parent", "sources", "status", "score"),
     *("place", "seconds", "dollars", "direction", "role"),
 )
-_CARD = ("seq", "id", "agent", "title", "status", "score", "feedback", "seconds", "cost_usd", "tokens")
-_EXTRA = ("direction", "method", "credit", "insight", "role", "score_error", "label", "cached")
-_AUDIT = ("score", "error", "held_out", "holds", "reason")
+_BEST = ("seq", "score", "score_error", "score_interval", "agent", "judged_by")
 
 Document = dict[str, Any]
 
@@ -48,13 +40,16 @@ Document = dict[str, Any]
 class RunDocuments:
     def __init__(self, run: StoredRun) -> None:
         self._run, self._censor = run, Censor.of(run)
+        self.details = AttemptDocuments(run, self._censor)
+        self.directions = DirectionDocuments(run, self._censor)
+        self.hub = HubDocuments(run, self._censor)
 
     def summary(self) -> Document:
         run, status = self._run, self._run.status()
         summary = {name: status[name] for name in _STATUS}
         best = status["best_attempt"]
-        summary["best"] = best and {name: best.get(name) for name in ("seq", "score", "score_error", "agent")}
-        summary["audit"] = best and self._audit(best["seq"])
+        summary["best"] = best and {name: best.get(name) for name in _BEST}
+        summary["audit"] = best and self.details.audit(run.record.attempt(best["seq"]))
         summary["agents"] = [{name: agent[name] for name in _AGENT} for agent in status["agents"]]
         summary["offline"] = offline_note(agent["runtime"] for agent in status["agents"])
         return self._censor.document(summary | {"references": run.task.references})
@@ -63,7 +58,10 @@ class RunDocuments:
         return {"description": rendered(clip(self._censor(self._run.task.description), LONGEST_PAGE))}
 
     def attempts(self) -> Document:
-        """A row each. `place` counts evaluations as their gradings ended, and `dollars` is the run's by then."""
+        """A row each. `place` counts evaluations as their gradings ended, and `dollars` is the run's by then.
+
+        `judged` has the attempts whose scores are a model's, under its name.
+        """
         record = self._run.record
         # Pending ones are read first, so one that ends meanwhile is read twice rather than never.
         pending, finished = record.pending(), list(record.finished())
@@ -84,83 +82,52 @@ class RunDocuments:
             ]
             for seq, attempt in sorted(attempts.items())
         ]
-        return {"columns": _COLUMNS, "rows": rows}
+        judged: dict[str, list[int]] = {}
+        for attempt in finished:
+            if model := attempt.extra.get("judged_by"):
+                judged.setdefault(label(model), []).append(attempt.seq)
+        return {"columns": _COLUMNS, "rows": rows, "goal": self._run.task.direction, "judged": judged}
 
-    def attempt(self, seq: str) -> Document:
-        record = self._run.record
-        attempt = record.attempt(f"#{seq}")
-        card = {name: getattr(attempt, name) for name in _CARD}
-        card |= {name: attempt.extra.get(name) for name in _EXTRA}
-        card["metrics"] = [[name, _as_text(value)] for name, value in attempt.metrics.items()]
-        card["audit"] = self._audit(attempt.seq)
-        picture = record.picture(attempt.seq)
-        card["picture"] = picture and Picture(**picture).to_svg()
-        return self._censor.document(card) | self._changes(attempt, attempt.parent)
+    def ids(self) -> Document:
+        """Enough of each attempt's id to find it by."""
+        return {"ids": {attempt.id[:ID_LENGTH]: attempt.seq for attempt in self._run.record.attempts()}}
 
-    def progress(self, seq: str) -> Document:
-        """All that an attempt has changed since the seed."""
-        record = self._run.record
-        return self._changes(record.attempt(f"#{seq}"), record.attempt(0).id)
+    def causes(self) -> Document:
+        """Why each attempt that ended with no score has none, by `seq`."""
+        failed = (attempt for attempt in self._run.record.finished() if attempt.score is None)
+        return {"causes": {attempt.seq: cause_of(attempt, self._censor) for attempt in failed}}
 
-    def _changes(self, attempt: Attempt, base: str | None) -> Document:
-        code = self._run.code
-        return changes(code.read(base) if base else {}, code.read(attempt.id), self._censor)
+    def mentions(self, query: str) -> Document:
+        """For each word of the query, the attempts whose feedback has it."""
+        words = query[:_LONGEST_QUERY].lower().split()
+        found: dict[str, list[int]] = {word: [] for word in words}
+        for attempt in self._run.record.finished():
+            feedback = attempt.feedback.lower()
+            if any(word in feedback for word in found):
+                shown = self._censor(attempt.feedback).lower()
+                for word in filter(shown.__contains__, found):
+                    found[word].append(attempt.seq)
+        return {"words": list(found.items())}
 
-    def _audit(self, seq: int) -> Document | None:
-        finding = latest_finding(self._run, self._run.record.attempt(seq))
-        return {name: getattr(finding, name) for name in _AUDIT} if finding else None
+    def location(self) -> Document:
+        """What follows `--run` in the commands that a page suggests."""
+        return {"argument": shlex.quote(printable(str(self._run.folder.path)))}
 
     def board(self) -> Document:
         return replay(self._run, self._censor)
 
-    def knowledge(self) -> Document:
-        pages, left_out = self._pages
-        return {"pages": list(pages.values()), "left_out": left_out}
-
-    def page(self, path: str) -> Document:
-        if (page := self._pages[0].get(path)) is None:
-            raise UserError(f"The hub has no '{one_line(path)}'. An agent may have removed it.")
-        return {"body": rendered(page["text"])}
-
-    @functools.cached_property
-    def _pages(self) -> tuple[dict[str, Document], int]:
-        """Skills, then notes, by their paths from the hub; and how many did not fit."""
-        hub = self._run.folder.hub
-        writers = {revision.path: revision.author for revision in self._run.record.revisions()}
-        found = [("skills", page) for page in knowledge.skills(hub)]
-        found += [("notes", page) for page in reversed(knowledge.notes(hub))]
-        pages, room = {}, MOST_KNOWLEDGE
-        for part, page in found:
-            path, text = f"{part}/{page.name}", clip(self._censor(page.body), LONGEST_PAGE)
-            if (room := room - len(text)) < 0:
-                break
-            author = page.author or writers.get(path) or writers.get(f"{path}/SKILL.md")
-            card = {
-                "path": path,
-                "title": page.title,
-                "author": author,
-                "time": page.time,
-                "files": page.files,
-            }
-            pages[self._censor(path)] = self._censor.document(card) | {"text": text}
-        return pages, len(found) - len(pages)
-
     def transcript(self, item: str) -> Document:
-        """`item` is an agent's name for its latest entries, or NAME/OFFSET for those before that byte."""
-        name, _, offset = item.partition("/")
-        if name not in (agent.name for agent in self._run.record.agents()):
+        """`item` is NAME, NAME/OFFSET for the entries before that byte, or NAME/[OFFSET]/KIND for one kind."""
+        name, offset, kind = f"{item}//".split("/")[:3]
+        record = self._run.record
+        if name not in (agent.name for agent in record.agents()):
             raise UserError(f"There is no agent '{one_line(name)}'.")
         if offset and not (offset.isascii() and offset.isdigit() and len(offset) < 16):
             raise UserError(f"'{one_line(offset)}' is no place in a transcript.")
-        found = stretch(self._run.folder.transcript(name), int(offset) if offset else None)
+        found = stretch(self._run.folder.transcript(name), int(offset) if offset else None, one_line(kind))
         for entry in found["entries"]:
             if entry["kind"] == "attempt":
-                entry["attempt"] = self._run.record.attempt(entry["id"]).seq
-        return self._censor.document(found)
-
-
-def _as_text(value: Any) -> str:
-    """A browser would round a long integer."""
-    if isinstance(value, float):
-        return format_score(value)
-    return value if isinstance(value, str) else json.dumps(value)
+                entry["attempt"] = record.attempt(entry["id"]).seq
+            elif entry["kind"] == "heartbeat" and entry.get("attempt"):
+                entry["time"] = record.attempt(entry["attempt"]).finished or entry["time"]
+        return self._censor.document(found | {"entries": with_heartbeats_in_place(found["entries"])})

@@ -1,4 +1,7 @@
-"""Markdown as a tree of `[tag, *children]` and strings. No HTML is made, and nothing in it has an address."""
+"""Markdown as a tree of `[tag, *children]` and strings. No HTML is made, and nothing in it has an address.
+
+A numbered list that does not begin at 1 has a first child `["start:N"]`.
+"""
 
 import functools
 from typing import Any
@@ -6,6 +9,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+LONGEST_PAGE = 100_000
 _CODE = {"code_inline": "code", "code_block": "pre", "fence": "pre"}
 _DEEPEST = 40
 
@@ -33,7 +37,7 @@ def _grow(root: list[Any], tokens: list[Token]) -> None:
         elif token.nesting > 0 and (token.hidden or len(stack) > _DEEPEST):
             stack.append(node)
         elif token.nesting > 0:
-            node.append(inner := [token.tag])
+            node.append(inner := _element(token))
             stack.append(inner)
         elif token.nesting < 0:
             stack.pop()
@@ -41,6 +45,10 @@ def _grow(root: list[Any], tokens: list[Token]) -> None:
             _grow(node, token.children or [])
         else:
             node.append(_leaf(token))
+
+
+def _element(token: Token) -> list[Any]:
+    return [token.tag, [f"start:{token.attrs['start']}"]] if "start" in token.attrs else [token.tag]
 
 
 def _leaf(token: Token) -> Any:

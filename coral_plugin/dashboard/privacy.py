@@ -13,7 +13,14 @@ from coral_plugin.store.run import StoredRun
 _KEY_SHAPES = re.compile(
     r"\b(?:sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|hf_[A-Za-z0-9]{30,}|AIza[\w-]{35}|AKIA[A-Z0-9]{16})"
 )
+# One part of a name such as `sk-learn-style-GBM-v2`. A key's random characters hardly ever read like this.
+_WORD = re.compile(r"(?:[a-z]{1,16}|[A-Z]{1,6}|(?:[A-Z][a-z]{2,15})+|\d{1,4}[a-z]?|)\d{0,4}")
 _CONFIGURED_KEY = re.compile(r"""api_key["']?\s*:\s*["']?([^\s"',}]+)""")
+
+
+def _unless_words(found: re.Match[str]) -> str:
+    is_name = all(_WORD.fullmatch(part) for part in re.split("[-_]", found[0]))
+    return found[0] if is_name else "[key]"
 
 
 class Censor:
@@ -33,7 +40,14 @@ class Censor:
 
     def __call__(self, text: str) -> str:
         """Call it before cutting text up, since half a key is not recognised."""
-        return printable(_KEY_SHAPES.sub("[key]", self._redact(text)))
+        return printable(self._blanked(text))
+
+    def in_bytes(self, content: bytes) -> bytes:
+        """Changes nothing but keys."""
+        return self._blanked(content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    def _blanked(self, text: str) -> str:
+        return _KEY_SHAPES.sub(_unless_words, self._redact(text))
 
     def document(self, value: Any) -> Any:
         if isinstance(value, str):

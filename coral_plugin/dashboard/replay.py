@@ -12,6 +12,7 @@ from coral_plugin.store.run import StoredRun
 MOST_FRAMES = 400
 _MOST_ROWS = 40_000
 """Over all frames, so a run with very many directions gets fewer frames."""
+_ABOUT_A_DIRECTION = ("name", "mechanism", "claims", "provisional", "on_trial", "findings")
 
 
 def replay(run: StoredRun, censor: Censor) -> dict[str, Any]:
@@ -22,8 +23,9 @@ def replay(run: StoredRun, censor: Censor) -> dict[str, Any]:
     """
     present = board_of(run)
     rows, count = present["directions"], present["evaluations"]
+    about = {"labels": present["labels"], "working": censor.document(at_work(run))}
     if not rows:
-        return {"directions": [], "frames": [], "labels": present["labels"]}
+        return {"directions": [], "frames": [], **about}
     indices = {row["name"]: index for index, row in enumerate(rows)}
     team = present["new"]["wanted"] + sum(row["wanted"] for row in rows)
     stride = -(-count // max(1, min(MOST_FRAMES, _MOST_ROWS // len(rows))))
@@ -43,14 +45,27 @@ def replay(run: StoredRun, censor: Censor) -> dict[str, Any]:
             "new": present["new"],
         }
     )
-    directions = [{name: row[name] for name in ("name", "mechanism", "claims")} for row in rows]
+    directions = [{name: row[name] for name in _ABOUT_A_DIRECTION} for row in rows]
     return {
         "directions": censor.document(directions),
         "frames": frames,
-        "labels": present["labels"],
+        **about,
         "meaning": MEANINGS[board.rules.rule],
         "window": board.rules.hhi_window,
     }
+
+
+def at_work(run: StoredRun) -> list[dict[str, Any]]:
+    """A Shepherd's agents claim nothing. Each is on its last attempt's direction, or on the one that it refines."""
+    if run.settings["strategy"] != "shepherd" or not run.folder.is_live():
+        return []
+    working = []
+    for agent in run.record.agents():
+        if agent.role != "shepherd" and agent.state not in ("done", "failed", "stopped"):
+            origin = run.record.attempt(agent.origin) if agent.role == "optimizer" else None
+            line = run.record.latest(agent.name) or origin
+            working.append({"agent": agent.name, "role": agent.role, "direction": line and line.direction})
+    return working
 
 
 def _frame(run: StoredRun, board: Board, indices: dict[str, int], team: int, expected: int) -> dict[str, Any]:

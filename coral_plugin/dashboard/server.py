@@ -19,23 +19,36 @@ from coral_plugin.store.layout import RunFolder
 HOST = "127.0.0.1"
 # Any port, so that `ssh -L` works. Another name would be a web page's own, made to resolve to this machine.
 _OWN_NAME = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
-_OF_THE_SITE: dict[str, Callable[[Site], Any]] = {
-    "outline": Site.outline,
-    "listing": Site.listing,
+_OF_THE_SITE: dict[str, Callable[[Site, str], Any]] = {
+    "outline": lambda site, _: site.outline(),
+    "listing": lambda site, _: site.listing(),
     "comparison": Site.comparison,
 }
 _OF_A_RUN: dict[str, Callable[[RunDocuments, str], Any]] = {
     "summary": lambda run, _: run.summary(),
     "task": lambda run, _: run.task(),
+    "location": lambda run, _: run.location(),
     "attempts": lambda run, _: run.attempts(),
+    "ids": lambda run, _: run.ids(),
+    "causes": lambda run, _: run.causes(),
+    "mentions": RunDocuments.mentions,
+    "attempt": lambda run, item: run.details.attempt(item),
+    "progress": lambda run, item: run.details.progress(item),
+    "files": lambda run, item: run.details.files(item),
+    "file": lambda run, item: run.details.file(item),
+    "artifact": lambda run, item: run.details.artifact(item),
+    "explanation": lambda run, item: run.details.explanation(item),
     "board": lambda run, _: run.board(),
-    "knowledge": lambda run, _: run.knowledge(),
-    "attempt": RunDocuments.attempt,
-    "progress": RunDocuments.progress,
-    "page": RunDocuments.page,
+    "direction": lambda run, item: run.directions.direction(item),
+    "knowledge": lambda run, _: run.hub.knowledge(),
+    "page": lambda run, item: run.hub.page(item),
+    "skill-file": lambda run, item: run.hub.skill_file(item),
     "transcript": RunDocuments.transcript,
 }
-_KEPT = ("attempts", "board", "attempt", "progress", "comparison")
+_KEPT = (
+    *("attempts", "ids", "causes", "mentions", "attempt", "progress"),
+    *("files", "file", "board", "direction", "comparison"),
+)
 """These are costly, and change only when a record does."""
 
 
@@ -44,7 +57,7 @@ def create_app(site: Site) -> Flask:
 
     def build(kind: str, run: str, item: str, _stamp: object = None) -> str:
         if kind in _OF_THE_SITE:
-            return shell.encoded(_OF_THE_SITE[kind](site))
+            return shell.encoded(_OF_THE_SITE[kind](site, item))
         with site.open(run) as documents:
             return shell.encoded(_OF_A_RUN[kind](documents, item))
 

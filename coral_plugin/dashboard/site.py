@@ -1,11 +1,14 @@
 """What the pages show: a run, a folder of runs or a comparison."""
 
 import contextlib
+import json
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from dulwich.errors import NotGitRepository
 
 from coral_plugin.compare.folder import has_plan
 from coral_plugin.core.errors import UserError
@@ -15,8 +18,11 @@ from coral_plugin.dashboard.privacy import Censor
 from coral_plugin.store.layout import find_run, is_run, runs_under
 from coral_plugin.store.run import StoredRun
 
-_LISTED = ("best", "task", "strategy", "state", "evaluations", "cost_usd", "elapsed", "budget", "seed_score")
-_COMPARED = ("seed", "best", "evaluations", "state")
+_LISTED = (
+    *("best", "task", "strategy", "state", "evaluations"),
+    *("cost_usd", "elapsed", "budget", "seed_score", "waiting_until"),
+)
+_DAMAGE = (sqlite3.DatabaseError, json.JSONDecodeError)
 
 
 @dataclass(frozen=True)
@@ -52,8 +58,10 @@ class Site:
         try:
             with StoredRun.open(self.path_of(key)) as run:
                 yield RunDocuments(run)
-        except sqlite3.DatabaseError as error:
+        except _DAMAGE as error:
             raise UserError(f"Cannot read the run's record: {error}.") from error
+        except NotGitRepository as error:
+            raise UserError("Cannot read the run's code: private/code.git is missing.") from error
 
     def outline(self) -> dict[str, Any]:
         kind = "run" if is_run(self.root) else "comparison" if has_plan(self.root) else "folder"
@@ -66,22 +74,18 @@ class Site:
         try:
             with StoredRun.open(path) as run:
                 status = run.status()
-        except (UserError, sqlite3.DatabaseError) as error:
+        except (UserError, *_DAMAGE) as error:
             return {"key": key, "state": "unreadable", "reason": str(error).replace(str(path), key)}
-        return {"key": key} | {name: status[name] for name in _LISTED}
+        judge = (status["best_attempt"] or {}).get("judged_by")
+        return {"key": key, "judged_by": judge} | {name: status[name] for name in _LISTED}
 
-    def comparison(self) -> dict[str, Any]:
+    def comparison(self, task: str) -> dict[str, Any]:
+        """Of the task of that name, or of the one with the most runs."""
+        found = self.comparisons()
+        return found.get(task, found[""])
+
+    def comparisons(self) -> dict[str, dict[str, Any]]:
         # It brings SciPy, which the first page does not need.
-        from coral_plugin.compare.result import comparison_of
+        from coral_plugin.dashboard.comparisons import comparisons
 
-        try:
-            found = comparison_of(self.root)
-        except UserError as error:
-            return {"arms": [], "notes": [str(error).replace(f"{self.root}/", "")]}
-        keys = {str(path): key for key, path in self.runs().items()}
-        for arm in found["arms"]:
-            arm["runs"] = [
-                {name: run[name] for name in _COMPARED} | {"key": keys.get(run["folder"])}
-                for run in arm["runs"]
-            ]
-        return Censor([]).document(found)
+        return comparisons(self.root, {str(path): key for key, path in self.runs().items()})

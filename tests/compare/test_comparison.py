@@ -83,12 +83,39 @@ def test_failed_damaged_and_unfinished_runs_are_shown(tmp_path):
     write(tmp_path / "x", [1])
     (tmp_path / "x/private/record.sqlite").write_text("garbage" * 99)
     reply = compare(tmp_path, "--output", tmp_path / "report")
-    _, fixed, unreadable = reply.data["arms"]
+    _, fixed = reply.data["arms"]
     assert (fixed["mean"], fixed["counted"], fixed["failed"], len(fixed["runs"])) == (12, 5, 1, 6)
-    assert unreadable["failed"] == 1
+    assert [run["folder"] for run in reply.data["unreadable"]] == [str(tmp_path / "x")]
     assert reply.data["differences"][0]["verdict"] == "no conclusion: a run failed"
     assert "fixed, seed 8 failed: a reason" in reply.text
     assert not reply.data["complete"]
+
+
+def test_a_damaged_run_changes_no_figure_and_names_no_path(tmp_path):
+    two_arms(tmp_path / "runs")
+    before = compare(tmp_path / "runs").data
+    write(tmp_path / "runs/x", [1])
+    (tmp_path / "runs/x/private/record.sqlite").write_text("garbage" * 99)
+    after = compare(tmp_path / "runs", "--output", tmp_path / "out").data
+    assert (after["arms"], after["differences"]) == (before["arms"], before["differences"])
+    [note] = after["notes"]
+    assert note.startswith("The run 'x' cannot be read, and is left out")
+    assert str(tmp_path) not in (tmp_path / "out/plots.html").read_text()
+    with pytest.raises(UserError, match="no run to compare"):
+        compare(tmp_path / "runs/x")
+    named = compare(f"a={tmp_path / 'runs/x'}", f"b={tmp_path / 'runs/c0'}").data
+    assert named["notes"][0].startswith("a, x failed") and str(tmp_path) not in named["notes"][0]
+
+
+def test_a_larger_budget_wins_nothing_and_other_pairs_are_still_judged(tmp_path):
+    two_arms(tmp_path, seeds=5, iterations=10)
+    for seed in range(5):
+        write(tmp_path / f"b{seed}", [90 + seed], strategy="board", seed=seed, iterations=100)
+    assert [(pair["winner"], pair["verdict"]) for pair in compare(tmp_path).data["differences"]] == [
+        (None, "no conclusion: unequal budgets"),
+        (None, "no conclusion: unequal budgets"),
+        ("coral", "coral is better"),
+    ]
 
 
 def test_unequal_runs_are_flagged_and_other_graders_refused(tmp_path):

@@ -131,7 +131,7 @@ def test_crashes_and_timeouts_count_once(tmp_path):
         "improved",
     ]
     assert len(server.requests) == 5
-    assert "early_stopping_patience is not acted on" in done.stdout
+    assert "a failure is its result: evaluator.max_retries" in done.stdout
 
 
 @pytest.mark.slow

@@ -52,7 +52,7 @@ def test_every_view_of_a_finished_run(visit, url):
 
 def test_markup_from_agents_stays_text(visit, url):
     for place, selectors in {
-        "#/attempt/1": (".headline h2", "tr.added", "dd:has-text('onerror')"),
+        "#/attempt/1": (".headline h2", "tr.added", ".listing", "dd:has-text('onerror')"),
         "#/attempt/2": (".feedback",),
         "#/knowledge/notes/markup.md": (".prose",),
         "#/agents/agent-1": (".transcript",),
@@ -74,6 +74,8 @@ def test_links_hold_a_views_state_and_stale_ones_say_so(visit, url):
     for place, words in {
         "#/attempt/99": "There is no such attempt",
         "#/attempt/best": "borrowed",
+        "#/attempt/abcdef012": "There is no such attempt",
+        "#/direction/none": "There is no such direction",
         "#/agents/nobody": "No transcript",
         "#/knowledge/notes/%zz": "There is no such page",
         "#/constructor?x=__proto__": "Best score",

@@ -1,12 +1,14 @@
 """`coral report`: one file, within its limits, with no secret in it."""
 
 import json
+import shutil
 
 import pytest
 
 from coral_plugin.dashboard.report import _by_interest, gather
 from coral_plugin.dashboard.site import Site
 from coral_plugin.run.opening import sole_writer
+from coral_plugin.store import artifacts
 from coral_plugin.store.layout import RunFolder
 from support.pages import KEY, reported
 from support.runs import command
@@ -78,3 +80,27 @@ def test_it_overwrites_only_a_page(copied, output, words):
 def test_a_folder_without_a_run_is_refused(tmp_path):
     done = command("coral", "report", "--run", tmp_path, cwd=tmp_path)
     assert (done.returncode, "There is no run" in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
+
+
+def test_a_damaged_run_puts_no_path_into_it(copied, tmp_path):
+    broken = RunFolder(copied.folder.with_name("broken"))
+    broken.private.mkdir(parents=True)
+    broken.record.write_text("not a database, though long enough to be taken for one")
+    shutil.rmtree(
+        RunFolder(shutil.copytree(copied.folder, copied.folder.with_name("codeless"), symlinks=True)).code
+    )
+    report = gather(Site(copied.folder.parent), 1)
+    assert [arm["name"] for arm in json.loads(report.documents["comparison", "", ""])["arms"]] == ["coral"]
+    assert report.left_out["unreadable runs"] == 2
+    assert [address for address, text in report.documents.items() if str(tmp_path) in text] == []
+
+
+def test_it_holds_the_best_program_whatever_the_room_and_no_artifact_that_agents_may_not_see(copied):
+    artifacts.keep(RunFolder(copied.folder), 3, artifacts.GRADING, {"stdout": b"hidden answers"})
+    files = [
+        json.loads(text)
+        for (kind, _, _), text in gather(Site(copied.folder), 0).documents.items()
+        if kind == "file"
+    ]
+    assert [file["text"] for file in files] == ["X = 3\n"]
+    assert not any("hidden answers" in text for text in gather(Site(copied.folder), 1).documents.values())

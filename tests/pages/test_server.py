@@ -68,6 +68,10 @@ def test_it_only_reads_and_sends_a_strict_policy(client):
         ("transcript", {"item": "../transcripts/agent-1"}),
         ("transcript", {"item": "agent-1/-1"}),
         ("attempt", {"item": "9" * 40}),
+        ("file", {"item": "../record.sqlite"}),
+        ("file", {"item": f"{'0' * 40}/program.py"}),
+        ("artifact", {"item": "1/../../../record.sqlite"}),
+        ("skill-file", {"item": "skills/write-a-skill/../../../private/record.sqlite"}),
     ],
 )
 def test_an_address_never_names_a_file(finished, kind, query):

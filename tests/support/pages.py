@@ -15,6 +15,7 @@ OFFLINE = (
 )
 SCRIPT = "</script><script>console.error(1)</script><img src=x onerror=console.error(2)>"
 NOTE = f"# Markup\n\n{SCRIPT}\n\n[link](javascript:console.error(3)) ![chart](http://127.0.0.1:9/chart.png)\n"
+WIDTHS = {"laptop": 1280, "phone": 390}
 KEY = "made-up-key-0123456789"
 CONFIG = f"llm:\n  api_key: {KEY}\n"
 EVALUATOR = f"""
@@ -23,6 +24,14 @@ import runpy
 def evaluate(path):
     return {{"combined_score": runpy.run_path(path)["X"], "remark": {SCRIPT!r}}}
 """
+_CUT_OFF = """() => [...document.querySelectorAll("nav a, .scroller td, dd, .value, button, select, .chart text")]
+  .filter((node) => {
+    const own = node.getBoundingClientRect();
+    const around = node.closest("svg, .card, .tile, nav, body").getBoundingClientRect();
+    const edge = node.closest(".panner") ? around.right : Math.min(around.right, innerWidth);
+    return own.width > 0 && (own.right > edge + 1 || own.left < around.left - 1);
+  })
+  .map((node) => node.textContent)"""
 
 
 def document(folder, kind, **query):
@@ -39,6 +48,29 @@ def served(folder):
             server.terminate()
 
 
+@contextlib.contextmanager
+def watching(visit, folder, place=""):
+    """Serves the folder and opens it. Gives a function that opens another place."""
+    with served(folder) as url:
+        visit.open(url, place)
+        try:
+            yield lambda other: visit.open(url, other)
+        finally:
+            visit.leave()
+
+
+def play(run, agent, direction, score, insight="So it goes.", title="try"):
+    """One round on a board."""
+    method = ("--method", f"reach {score}")
+    if "error" in run.ask(agent, "claim", direction, *method):
+        assert "error" not in run.ask(
+            agent, "claim", "--new", direction, "--mechanism", f"by {direction}", *method
+        )
+    attempt = run.submit(score, agent, title=title)
+    run.ask(agent, "insight", insight)
+    return attempt
+
+
 def reported(folder, output, *options, env=None):
     done = command("coral", "report", "--run", folder, "--output", output, *options, env=env)
     assert done.returncode == 0, done.stderr
@@ -52,6 +84,7 @@ class Visit:
         page.on("console", lambda message: self.faults.append(message.text))
         page.on("pageerror", lambda error: self.faults.append(error.stack))
         page.route("**/*", self._only_home)
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
 
     def _only_home(self, route):
         if route.request.url.startswith(self._home):
@@ -86,10 +119,43 @@ class Visit:
     def let_paint(self):
         self.page.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
 
+    def card(self, title):
+        return self.main.locator(".card", has=self.page.get_by_role("heading", name=title))
+
+    def cells(self, card, heading):
+        return self.card(card).locator(f"td[data-label='{heading}']")
+
     def column(self, card, heading):
-        table = self.main.locator(".card", has=self.page.get_by_role("heading", name=card)).locator("table")
-        index = table.locator("th").all_inner_texts().index(heading)
-        return table.locator(f"td:nth-child({index + 1})").all_inner_texts()
+        return self.cells(card, heading).all_inner_texts()
+
+    def fact(self, name):
+        return self.main.locator(f"dt:text-is('{name}') + dd")
+
+    def saved(self, button):
+        """The bytes that pressing it downloads."""
+        with self.page.expect_download() as saving:
+            button.click()
+        return saving.value.path().read_bytes()
+
+    def copied(self, button):
+        button.click()
+        button.get_by_text("Copied").wait_for()
+        return self.page.evaluate("navigator.clipboard.readText()")
+
+    def cut_off(self):
+        """The cells, figures, controls and charts' labels that do not lie wholly on the screen, or in their chart."""
+        return self.page.evaluate(_CUT_OFF)
+
+    def each_width(self):
+        """Lays the page out for a laptop and then a phone, and after each look sees that nothing is cut off."""
+        for name, width in WIDTHS.items():
+            self.resize(width)
+            yield name
+            assert self.cut_off() == [], name
+
+    def resize(self, width):
+        self.page.set_viewport_size({"width": width, "height": 800})
+        self.let_paint()
 
     def tour(self, *tabs):
         """Open each tab, press each of its switches, and see that it draws something sound."""

@@ -29,10 +29,11 @@ class WrittenRun:
     def agent(self, name, shows_tools=True, model="m"):
         self.record.save_agent(Agent(name, "api", model, shows_tools=shows_tools))
 
-    def attempt(self, seq, agent, parent, score, status="baseline", title="try", **extra):
+    def attempt(self, seq, agent, parent, score, status="baseline", title="try", feedback="", **extra):
         ended = 10 * seq + 5 if seq else 0
         attempt = Attempt(
             *(id_of(seq), seq, agent, title, None if parent is None else id_of(parent), status, score),
+            feedback=feedback,
             submitted=10 * seq,
             finished=ended,
             elapsed=ended,

@@ -39,6 +39,18 @@ export function withError(value, error) {
   return error ? `${score(value)} ± ${score(error, 2)}` : score(value);
 }
 
+export function range(interval, format = (value) => score(value, 5)) {
+  return interval ? `${format(interval[0])} to ${format(interval[1])}` : UNKNOWN;
+}
+
+export function bytes(size) {
+  return size < 1000
+    ? plural(size, "byte")
+    : size < 1e6
+      ? `${score(size / 1e3, 3)} kB`
+      : `${score(size / 1e6, 3)} MB`;
+}
+
 export function percent(share) {
   return share === null ? UNKNOWN : `${score(100 * share, 3)}%`;
 }

@@ -2,7 +2,7 @@
 import { html } from "./dom.js";
 import { moment } from "./format.js";
 import { link } from "./route.js";
-import { badge } from "./widgets.js";
+import { badge, stateOf } from "./widgets.js";
 
 const RUN_TABS = ["overview", "board", "lineage", "attempts", "knowledge", "agents"];
 const SITE_TABS = ["comparison", "runs"];
@@ -28,7 +28,7 @@ export function restoreTheme() {
 }
 
 function tabs(names, view) {
-  const shown = view === "attempt" ? "attempts" : view;
+  const shown = { attempt: "attempts", direction: "board" }[view] ?? view;
   const tab = (name) =>
     html(
       "a",
@@ -40,15 +40,12 @@ function tabs(names, view) {
 
 export function header(screen, outline, view) {
   const inRun = outline.kind === "run" || screen.run !== "";
-  const titled = (title, ...rest) => {
-    document.title = `${title} · ${view}`;
-    return html("div.title", html("h1", title), rest);
-  };
+  const titled = (title, ...rest) => html("div.title", html("h1", title), rest);
   const about = (task, strategy, state) =>
     titled(task, html("span.note", `${strategy} strategy`), badge(state));
   const title = inRun
     ? screen.part(["summary"], about, {
-        pick: (run) => [run.task, run.strategy, run.state],
+        pick: (run) => [run.task, run.strategy, stateOf(run)],
         whenMissing: () => titled(outline.name),
       })
     : titled(outline.name, html("span.note", outline.kind === "folder" ? "folder of runs" : "comparison"));

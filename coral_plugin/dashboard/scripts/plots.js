@@ -2,12 +2,13 @@
 import { curvesChart, scoreAxisOf, seriesOf } from "./charts/arms.js";
 import { saveButton } from "./charts/save.js";
 import { coloursOf } from "./colours.js";
-import { html, replace } from "./dom.js";
+import { switcher } from "./controls.js";
+import { html } from "./dom.js";
 import { percent } from "./format.js";
 import { current } from "./route.js";
 import { Screen } from "./screen.js";
 import { caveats } from "./views/comparison.js";
-import { card, switcher } from "./widgets.js";
+import { card } from "./widgets.js";
 
 const AXES = {
   evaluations: { name: "evaluations", unit: "evaluations" },
@@ -38,9 +39,9 @@ function plots({ arms, direction }, redraw) {
 }
 
 const main = document.querySelector("main");
-const view = new Screen(current()).part(["plots"], (found) => [
-  heading(found),
-  plots(found, view.redraw),
-  caveats(found),
-]);
-view.refresh().then(() => replace(main, view).setAttribute("aria-busy", "false"));
+const screen = new Screen(current());
+const view = screen.part(["plots"], (found) => [heading(found), plots(found, view.redraw), caveats(found)]);
+screen.refresh().then(() => {
+  main.replaceChildren(view);
+  main.setAttribute("aria-busy", "false");
+});

@@ -25,8 +25,22 @@ export function option(name) {
   return current().options.get(name) ?? "";
 }
 
-// Changes the address without opening the view anew or adding to the history.
+// These two change the address without opening the view anew or adding to the history.
 export function setOption(name, value) {
   const { view, item, options } = current();
-  history.replaceState(null, "", link(view, item, { ...Object.fromEntries(options), [name]: value }));
+  history.replaceState(
+    history.state,
+    "",
+    link(view, item, { ...Object.fromEntries(options), [name]: value }),
+  );
+}
+
+export function setItem(view, item) {
+  history.replaceState(history.state, "", link(view, item, Object.fromEntries(current().options)));
+}
+
+// Names the present entry of the browser's history. Back and Forward come to the same name again.
+export function entryName() {
+  if (!history.state?.entry) history.replaceState({ entry: Math.random() }, "");
+  return history.state.entry;
 }

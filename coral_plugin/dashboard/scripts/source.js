@@ -9,7 +9,7 @@ export const isReport = embedded.size > 0;
 export class Unreachable extends Error {}
 
 const LEFT_OUT = JSON.stringify({ problem: "This report leaves it out. `coral ui` shows everything." });
-const MOST_KEPT = 24;
+const MOST_KEPT = 40;
 const parsed = new Map();
 const underWay = new Map();
 
@@ -31,6 +31,14 @@ async function read(key, address) {
   parsed.set(key, entry);
   if (parsed.size > MOST_KEPT) parsed.delete(parsed.keys().next().value);
   return entry.value;
+}
+
+// Every document of one kind that a report holds of a run.
+export function embeddedOf(kind, run) {
+  const start = JSON.stringify([kind, run]).slice(0, -1);
+  return [...embedded]
+    .filter(([key]) => key.startsWith(start))
+    .map(([, node]) => JSON.parse(node.textContent));
 }
 
 // Gives the very same object for as long as a document has not changed.

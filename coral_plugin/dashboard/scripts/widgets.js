@@ -1,6 +1,7 @@
 // Small pieces that every view uses.
-import { html } from "./dom.js";
-import { link, option, setOption } from "./route.js";
+import { html, isPresent } from "./dom.js";
+import { score } from "./format.js";
+import { link } from "./route.js";
 
 // Our own sentences mark commands with backticks.
 export function sentence(text) {
@@ -11,9 +12,19 @@ export function empty(title, advice) {
   return html("div.empty", html("h2", title), html("p", sentence(advice)));
 }
 
-export function card(title, { note, tools } = {}, ...content) {
+// A card is known by its title. One whose title changes needs a `key`.
+export function card(title, { note, tools, key = String(title) } = {}, ...content) {
   const heading = html("div", html("h2", title), note && html("p.note", note));
-  return html("section.card", html("div.card-head", heading, tools && html("div.tools", tools)), content);
+  return html(
+    "section.card",
+    { key },
+    html("div.card-head", heading, tools && html("div.tools", tools)),
+    content,
+  );
+}
+
+export function notice(state, ...content) {
+  return html("p.notice", { key: state, "data-state": state }, content);
 }
 
 export function tile(label, value, detail, share) {
@@ -22,82 +33,42 @@ export function tile(label, value, detail, share) {
   return html("div.tile", html("h2", label), html("p.value", value), meter, html("p.note", detail));
 }
 
-export function badge(state) {
-  return html("span.badge", { "data-state": state }, state);
+export function badge(state, words = state) {
+  return html("span.badge", { "data-state": state }, words);
 }
 
+export function stateOf(run) {
+  return run.state === "running" && run.waiting_until ? "waiting for a limit" : run.state;
+}
+
+// Stands beside a score that is wholly or partly a model's.
+export function judgeMark(model) {
+  const title = `A model, ${model}, gave all or part of this score`;
+  return model && html("span.badge", { "data-state": "judged", title }, "model's");
+}
+
+export function scoreOf(attempt, digits) {
+  return [score(attempt.score, digits), attempt.score !== null && judgeMark(attempt.judge)];
+}
+
+// With no colour, it is the name alone.
 export function named(name, colour) {
-  return html("span.named", html("span.swatch", { style: { background: colour } }), name);
+  return html("span.named", colour && html("span.swatch", { style: { background: colour } }), name);
 }
 
 export function attemptLink(seq, text = `#${seq}`) {
   return html("a", { href: link("attempt", seq) }, text);
 }
 
-// The option `name` of the address, if it is one of `choices`, or else the first of them.
-export function chosen(name, choices) {
-  return Object.hasOwn(choices, option(name)) ? option(name) : Object.keys(choices)[0];
+export function agentLink(name, colour) {
+  return name === "seed" ? named(name) : html("a", { href: link("agents", name) }, named(name, colour));
 }
 
-export function switcher(name, label, choices, changed, selected = chosen(name, choices)) {
-  if (Object.keys(choices).length < 2) return null;
-  const buttons = Object.entries(choices).map(([value, text]) => {
-    const onclick = () => {
-      setOption(name, value);
-      changed();
-    };
-    return html(
-      "button",
-      { "aria-pressed": String(value === selected), "data-keep": name + value, onclick },
-      text,
-    );
-  });
-  return html("div.switcher", { role: "group", "aria-label": label }, buttons);
-}
-
-export function searchBox(label, changed) {
-  const oninput = (event) => {
-    setOption("q", event.target.value);
-    changed();
-  };
-  return html("input", {
-    type: "search",
-    placeholder: label,
-    "aria-label": label,
-    value: option("q"),
-    oninput,
-  });
-}
-
-// A test of whether some texts hold every word in the search box.
-export function searchTest() {
-  const words = option("q").toLowerCase().split(/\s+/).filter(Boolean);
-  return (...texts) => {
-    const all = words.length ? texts.join("\n").toLowerCase() : "";
-    return words.every((word) => all.includes(word));
-  };
-}
-
-// A column is [heading, row => content, class]. A false one is left out.
-export function table(columns, rows) {
-  const used = columns.filter(Boolean);
-  const head = html(
-    "tr",
-    used.map(([heading, , kind]) => html("th", { class: kind, scope: "col" }, heading)),
-  );
-  const body = rows.map((row) =>
-    html(
-      "tr",
-      used.map(([, cell, kind]) => html("td", { class: kind }, cell(row))),
-    ),
-  );
-  return html("div.scroller", html("table", html("thead", head), html("tbody", body)));
+export function directionLink(name, colour) {
+  return html("a", { href: link("direction", name) }, named(name, colour));
 }
 
 export function facts(pairs) {
-  const known = pairs.filter(([, value]) => value !== null && value !== undefined && value !== false);
-  return html(
-    "dl",
-    known.map(([name, value]) => [html("dt", name), html("dd", value)]),
-  );
+  const fact = ([name, value]) => html("div", { key: name }, html("dt", name), html("dd", value));
+  return html("dl", pairs.filter(([, value]) => isPresent(value)).map(fact));
 }

@@ -1,33 +1,36 @@
 // The board over time: each direction's best, its share of the effort, and how concentrated that is.
 import { svg } from "../dom.js";
-import { better, percent } from "../format.js";
-import { recordsIn } from "../history.js";
+import { better, percent, plural } from "../format.js";
+import { recordsIn, seriesKeys } from "../history.js";
 import { add, axes, chart, clipped, frameOf } from "./frame.js";
 import { band, dots, drawable, line, stairs } from "./marks.js";
+import { offScale, offScaleRoom, placed } from "./off_scale.js";
 import { pointAtAttempts } from "./pointer.js";
 import { linear } from "./scales.js";
 
 const SAMPLES = 60;
 
-// A chart over evaluations with a cursor, past which it is veiled. `replay` has `end`, `at()` and `followers`.
+function veil(frame, position) {
+  const box = {
+    x: position,
+    y: frame.top,
+    width: frame.right - position + 6,
+    height: frame.bottom - frame.top,
+  };
+  return [svg("rect.veil", box), svg("path.cursor", { d: `M${position},${frame.top}V${frame.bottom}` })];
+}
+
+// A chart over evaluations with a cursor, past which it is veiled.
 function replayed(label, height, replay, options, draw) {
-  return chart(label, height, (root, width) => {
-    const frame = frameOf(root, width, height, options);
+  return chart(label, height, (root, width, tall) => {
+    const frame = frameOf(root, width, tall, options);
     const x = linear([0, replay.end || 1], [frame.left, frame.right], {
       ticks: Math.ceil(width / 130),
       whole: true,
     });
-    const box = { y: frame.top, height: frame.bottom - frame.top };
-    const [veil, cursor] = [svg("rect.veil", box), svg("path.cursor")];
-    add(root, axes(frame, x, "Evaluations", options.title), draw(frame, x, root), veil, cursor);
-    const follow = () => {
-      const [position, past] = [x(replay.at()), replay.at() < replay.end];
-      veil.setAttribute("x", position);
-      veil.setAttribute("width", past ? frame.right - position + 6 : 0);
-      cursor.setAttribute("d", past ? `M${position},${frame.top}V${frame.bottom}` : "");
-    };
-    replay.followers.set(label, follow);
-    follow();
+    const contents = () => replay.at() < replay.end && veil(frame, x(replay.at()));
+    const cursor = svg("g.replayed", { contents }, contents());
+    add(root, axes(frame, x, "Evaluations", options.title), draw(frame, x, root), cursor);
   });
 }
 
@@ -42,25 +45,35 @@ export function directionRecords(history) {
   }));
 }
 
-export function bestsChart(directions, scores, direction, replay) {
-  const keys = directions.map(({ name, colour }) => ({ name, colour }));
-  const options = { keys, y: scores.scale, title: `Score (${better(direction)})` };
+export function bestsChart(history, directions, scores, replay) {
+  const hidden = directions
+    .flatMap(({ records }) => records)
+    .filter(({ score }) => !scores.holds(score)).length;
+  const options = {
+    keys: seriesKeys(history, "direction"),
+    y: scores.scale,
+    title: `Score (${better(history.goal)})`,
+    ...offScaleRoom(scores, hidden > 0),
+  };
   return replayed("Each direction's best score", 330, replay, options, (frame, x, root) => {
-    const pointOf = (attempt, colour) => ({
-      attempt,
-      colour,
-      x: x(attempt.place),
-      y: drawable(frame.y(attempt.score)),
-    });
     const points = directions.flatMap(({ records, colour }) =>
-      records.filter(({ score }) => scores.holds(score)).map((attempt) => pointOf(attempt, colour)),
+      records.map((attempt) => ({
+        attempt,
+        colour,
+        x: x(attempt.place),
+        ...placed(attempt.score, frame, scores),
+      })),
     );
     const lines = directions.map(({ records, colour, last }) => {
-      const steps = records.map((attempt) => pointOf(attempt)).map((point) => [point.x, point.y]);
+      const steps = records.map((attempt) => [x(attempt.place), drawable(frame.y(attempt.score))]);
       return svg("path.series", { d: line(stairs(steps, x(last.place))), stroke: colour });
     });
     pointAtAttempts(root, points);
-    return [clipped(frame, lines), dots(points, points.length > 300 ? 1.5 : 3, "nodes")];
+    return [
+      clipped(frame, lines),
+      hidden > 0 && offScale(frame, scores, `Off the scale: ${plural(hidden, "score")}`),
+      dots(points, points.length > 300 ? 1.5 : 3, "nodes"),
+    ];
   });
 }
 
@@ -83,16 +96,15 @@ function shares(history, window) {
 
 export function effortChart(history, window, replay) {
   const samples = shares(history, window);
-  const keys = [...history.colours.direction].map(([name, colour]) => ({ name, colour }));
   const options = {
-    keys,
+    keys: seriesKeys(history, "direction"),
     y: (range) => linear([0, 1], range, { ticks: 5 }),
     yFormat: percent,
     title: "Share of attempts",
   };
   return replayed("Each direction's share of the effort", 330, replay, options, (frame, x) => {
     const edge = (index) => samples.map(({ place, tops }) => [x(place), frame.y(tops[index] ?? 0)]);
-    return keys.map(({ name, colour }, index) =>
+    return [...history.colours.direction].map(([name, colour], index) =>
       svg("path.area", { d: band(edge(index), edge(index - 1)), fill: colour }, svg("title", name)),
     );
   });

@@ -1,26 +1,34 @@
 // A chart's place on the page, and its axes.
-import { html, replace, svg } from "../dom.js";
+import { html, svg } from "../dom.js";
 import { alike } from "../format.js";
-import { legend, widthOf } from "./labels.js";
+import { refill } from "../update.js";
+import { NARROW, legend, widthOf } from "./labels.js";
 
-let clips = 0;
+const NARROWEST_FILE = 900;
 
-// `draw(root, width, height)` fills an <svg>, and is called again whenever the width changes.
-export function chart(label, height, draw) {
-  const holder = html("div.chart", { style: { height: `${height}px` } });
-  const observer = new ResizeObserver(() => {
-    const width = holder.clientWidth;
+// `draw(root, width, height)` fills an <svg>, and is called again whenever the width changes. It may give the point
+// on which the box around the chart should first be centred. `zoom` is how many times wider than that box it is.
+export function chart(label, height, draw, zoom = 1) {
+  let centre = null;
+  const drawing = (width, tall, isForFile) => {
+    const size = { width, height: tall, viewBox: `0 0 ${width} ${tall}` };
+    const root = Object.assign(svg("svg", { ...size, role: "img", "aria-label": label }), { isForFile });
+    centre = draw(root, width, tall);
+    return root;
+  };
+  const contents = ({ clientWidth }, isForFile = false) => {
+    const width = isForFile ? Math.max(clientWidth, NARROWEST_FILE) : clientWidth;
     // It has no width until the rest of its view has loaded and it is put on the page.
-    if (!width) return;
-    const root = svg("svg", {
-      width,
-      height,
-      viewBox: `0 0 ${width} ${height}`,
-      role: "img",
-      "aria-label": label,
-    });
-    draw(root, width, height);
-    replace(holder, root);
+    if (!width) return null;
+    const root = drawing(width, height, isForFile);
+    return isForFile ? drawing(width, height + (root.legendHeight ?? 0), true) : root;
+  };
+  const holder = html("div.chart", { contents, style: { height: `${height}px`, width: `${100 * zoom}%` } });
+  const observer = new ResizeObserver(() => {
+    if (!holder.clientWidth) return;
+    const [isFirst, box] = [!holder.firstChild, holder.parentElement];
+    refill(holder);
+    if (isFirst && centre) box.scrollTo(centre.x - box.clientWidth / 2, centre.y - box.clientHeight / 2);
   });
   observer.observe(holder);
   return holder;
@@ -31,17 +39,17 @@ export function add(root, ...children) {
 }
 
 // The box inside the axes. `y(range)` makes the vertical scale, whose labels decide the left margin.
-export function frameOf(root, width, height, { keys = [], y, right = 26, below = 0, ...rest }) {
+export function frameOf(root, width, height, { keys = [], y, right = 26, above = 0, below = 0, ...rest }) {
   const { ticks } = y([1, 0]);
   const yFormat = rest.yFormat ?? alike(ticks, 13);
   const left = 34 + Math.max(22, ...ticks.map((tick) => widthOf(yFormat(tick))));
-  const key = legend(keys, left, width - right + 12);
+  const key = legend(root, keys, width < NARROW ? 0 : left, width < NARROW ? width : width - right + 12);
   root.append(key.node);
   const box = {
     width,
     left,
     right: width - right,
-    top: key.height,
+    top: key.height + above,
     bottom: height - 44 - below,
     floor: height - 44,
   };
@@ -73,7 +81,8 @@ export function axes(frame, x, xTitle, yTitle, xFormat = alike(x.ticks, 13)) {
 }
 
 export function clipped({ left, right, top, bottom }, ...children) {
-  const id = `clip-${++clips}`;
+  // Two boxes of one size may share a name, and a chart that is drawn again keeps its own.
+  const id = `clip-${[left, right, top, bottom].map(Math.round).join("-")}`;
   const box = svg("rect", {
     x: left - 2,
     y: top,

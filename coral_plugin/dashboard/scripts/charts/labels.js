@@ -2,6 +2,7 @@
 import { svg } from "../dom.js";
 import { dots, line } from "./marks.js";
 
+export const NARROW = 520;
 const ROW = 20;
 const PITCH = 32;
 const MOST_ROWS = 3;
@@ -21,13 +22,14 @@ export function shortened(text, width) {
 }
 
 // An entry has a name, and either `stroke`, the class of a line, or what a dot has.
-export function legend(entries, left, right) {
+// On the page a long legend is cut short. In a file it is whole, and tells `root` how much room that takes.
+export function legend(root, entries, left, right) {
   const node = svg("g.legend");
   let [x, row] = [left, 0];
   for (const [index, entry] of entries.entries()) {
-    const name = shortened(entry.name, 240);
+    const name = root.isForFile ? entry.name : shortened(entry.name, Math.min(240, right - left - 120));
     const lead = entry.stroke ? 26 : 15;
-    const isLastRow = row === MOST_ROWS - 1;
+    const isLastRow = !root.isForFile && row === (right < NARROW ? 2 * MOST_ROWS : MOST_ROWS) - 1;
     if (x > left && x + lead + widthOf(name) > right - (isLastRow ? 80 : 0)) {
       if (isLastRow) {
         node.append(svg("text", { x, y: row * ROW + 14 }, `+${entries.length - index} more`));
@@ -42,6 +44,7 @@ export function legend(entries, left, right) {
     node.append(mark, svg("text", { x: x + lead, y: y + 4 }, name));
     x += lead + widthOf(name) + 18;
   }
+  root.legendHeight = row * ROW;
   return { node, height: entries.length ? (row + 1) * ROW + 10 : 8 };
 }
 
@@ -63,9 +66,9 @@ function spread(wanted, top, bottom) {
   );
 }
 
-// Each label has y, name and value, and may be strong or have a colour. They are moved apart, and joined to their lines.
+// Each label has a score as its level, a name and value, and may be strong or have a colour. They are moved apart, and joined to their lines.
 export function endLabels(labels, frame) {
-  const sorted = [...labels].sort((a, b) => a.y - b.y);
+  const sorted = labels.map((label) => ({ ...label, y: frame.y(label.level) })).sort((a, b) => a.y - b.y);
   const rows = spread(
     sorted.map((label) => label.y),
     14,
@@ -90,8 +93,8 @@ export function endLabels(labels, frame) {
   ]);
 }
 
-export function roomFor(names, width) {
-  return names.length
-    ? Math.min(width * 0.3, 26 + Math.max(70, ...names.map((name) => widthOf(name) * 0.93)))
-    : 16;
+// The margin for end labels. A name may be shortened, but never a value.
+export function roomFor(labels, width) {
+  const widest = (field) => 26 + Math.max(0, ...labels.map((label) => widthOf(label[field])));
+  return Math.max(widest("value") + 6, Math.min(width * 0.25, widest("name") * 0.95));
 }

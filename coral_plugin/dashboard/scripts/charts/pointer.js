@@ -1,7 +1,8 @@
 // Hovering over and clicking on the points of a chart.
-import { html, replace, svg } from "../dom.js";
+import { html, listen, svg } from "../dom.js";
 import { score } from "../format.js";
 import { link } from "../route.js";
+import { update } from "../update.js";
 
 const REACH = 18;
 const tooltip = document.querySelector("#tooltip");
@@ -11,7 +12,7 @@ export function hideTooltip() {
 }
 
 export function showTooltip(event, ...content) {
-  replace(tooltip, content).hidden = false;
+  update(tooltip, content).hidden = false;
   const { offsetWidth, offsetHeight } = tooltip;
   const left =
     event.clientX + offsetWidth + 32 > innerWidth ? event.clientX - offsetWidth - 14 : event.clientX + 14;
@@ -19,8 +20,9 @@ export function showTooltip(event, ...content) {
   Object.assign(tooltip.style, { left: `${Math.max(0, left)}px`, top: `${top}px` });
 }
 
-export function positionIn(root, event) {
-  const box = root.getBoundingClientRect();
+// Within the chart that is handling the event.
+export function positionIn(event) {
+  const box = event.currentTarget.getBoundingClientRect();
   return [event.clientX - box.left, event.clientY - box.top];
 }
 
@@ -33,29 +35,33 @@ function nearest(points, [x, y]) {
   return found;
 }
 
-function describe({ seq, agent, role, status, score: value, title, direction }) {
+function describe({ seq, agent, role, status, score: value, title, direction, judge }) {
   return [
     html("strong", `#${seq}  ${value === null ? status : score(value)}`),
     html("div", title),
     html("div.note", [agent, role, direction].filter(Boolean).join(" · ")),
+    judge && value !== null && html("div.note", `Scored by a model, ${judge}`),
   ];
+}
+
+function pointAt(event, point) {
+  const ring = event.currentTarget.querySelector(".passing");
+  event.currentTarget.toggleAttribute("data-pointing", Boolean(point));
+  ring.setAttribute("visibility", point ? "visible" : "hidden");
+  if (!point) return hideTooltip();
+  ring.setAttribute("transform", `translate(${point.x},${point.y})`);
+  showTooltip(event, describe(point.attempt));
 }
 
 // Each point has x, y and attempt.
 export function pointAtAttempts(root, points) {
-  const ring = svg("circle.ring.passing", { r: 8, visibility: "hidden" });
-  const show = (event, point) => {
-    root.classList.toggle("pointing", Boolean(point));
-    ring.setAttribute("visibility", point ? "visible" : "hidden");
-    if (!point) return hideTooltip();
-    ring.setAttribute("transform", `translate(${point.x},${point.y})`);
-    showTooltip(event, describe(point.attempt));
-  };
-  root.append(ring);
-  root.addEventListener("pointermove", (event) => show(event, nearest(points, positionIn(root, event))));
-  root.addEventListener("pointerleave", (event) => show(event, null));
-  root.addEventListener("click", (event) => {
-    const point = nearest(points, positionIn(root, event));
-    if (point) location.hash = link("attempt", point.attempt.seq);
+  root.append(svg("circle.ring.passing", { r: 8, visibility: "hidden" }));
+  listen(root, {
+    pointermove: (event) => pointAt(event, nearest(points, positionIn(event))),
+    pointerleave: (event) => pointAt(event, null),
+    click: (event) => {
+      const point = nearest(points, positionIn(event));
+      if (point) location.hash = link("attempt", point.attempt.seq);
+    },
   });
 }

@@ -1,5 +1,5 @@
 // Saves a chart as an SVG file that looks the same outside the page.
-import { html, svg } from "../dom.js";
+import { download, html, svg } from "../dom.js";
 
 const PAINT = [
   ...[
@@ -11,34 +11,29 @@ const PAINT = [
     "stroke-dasharray",
     "stroke-linejoin",
   ],
-  ...["stroke-linecap", "opacity", "font-family", "font-size", "font-weight"],
+  ...["stroke-linecap", "paint-order", "opacity", "font-family", "font-size", "font-weight"],
 ];
 
-function standalone(root) {
-  const copy = root.cloneNode(true);
-  const copies = copy.querySelectorAll("path, text, circle, rect");
-  root.querySelectorAll("path, text, circle, rect").forEach((node, index) => {
+// It is drawn afresh, with its whole legend, and stands on the page for a moment to take on the page's styles.
+function standalone(holder) {
+  const root = holder.appendChild(holder.contents(holder, true));
+  const painted = [...root.querySelectorAll("path, text, circle, rect")].map((node) => {
     const style = getComputedStyle(node);
-    for (const name of PAINT) copies[index].setAttribute(name, style.getPropertyValue(name));
+    return [node, PAINT.map((name) => [name, style.getPropertyValue(name)])];
   });
-  for (const node of copy.querySelectorAll(".passing")) node.remove();
-  copy.prepend(
-    svg("rect", {
-      width: "100%",
-      height: "100%",
-      fill: getComputedStyle(root.closest(".card")).backgroundColor,
-    }),
-  );
-  return new XMLSerializer().serializeToString(copy);
+  root.remove();
+  for (const [node, paint] of painted) for (const [name, value] of paint) node.setAttribute(name, value);
+  for (const node of root.querySelectorAll(".passing")) node.remove();
+  const fill = getComputedStyle(holder.closest(".card")).backgroundColor;
+  root.prepend(svg("rect", { width: "100%", height: "100%", fill }));
+  return new XMLSerializer().serializeToString(root);
 }
 
 // It saves the chart of the card that it is in.
 export function saveButton(name) {
   const onclick = (event) => {
-    const root = event.target.closest(".card").querySelector(".chart svg");
-    const href = URL.createObjectURL(new Blob([standalone(root)], { type: "image/svg+xml" }));
-    html("a", { href, download: `${name}.svg` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    const holder = event.currentTarget.closest(".card").querySelector(".chart");
+    download(`${name}.svg`, new Blob([standalone(holder)], { type: "image/svg+xml" }));
   };
   return html("button.quiet", { onclick, title: "Save this chart, for a slide or a paper" }, "Save SVG");
 }

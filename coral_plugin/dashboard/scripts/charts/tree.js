@@ -2,6 +2,7 @@
 import { NEUTRAL } from "../colours.js";
 import { html, svg } from "../dom.js";
 import { count, score } from "../format.js";
+import { seriesKeys } from "../history.js";
 import { add, chart } from "./frame.js";
 import { legend, widthOf } from "./labels.js";
 import { at, dots } from "./marks.js";
@@ -23,7 +24,7 @@ function keysOf(history, by) {
     any((attempt) => attempt.role === "explorer") && { name: "Explorer", colour: NEUTRAL, shape: "triangle" },
     any((attempt) => attempt.role === "optimizer") && { name: "Optimizer", colour: NEUTRAL, shape: "square" },
     any((attempt) => attempt.score === null) && { name: "No score", colour: NEUTRAL, hollow: true },
-    ...[...history.colours[by]].map(([name, colour]) => ({ name, colour })),
+    ...seriesKeys(history, by),
   ].filter(Boolean);
 }
 
@@ -75,28 +76,49 @@ function flag(point, text, width, top) {
   return [
     svg("path.leader", { d: `M${point.x},${point.y - 10}V${top + 18}` }),
     svg("circle.ring", { cx: point.x, cy: point.y, r: 10 }),
-    svg("text.strong", { x, y: top + 12, "text-anchor": "middle" }, text),
+    svg("text.strong.flag", { x, y: top + 12, "text-anchor": "middle" }, text),
   ];
+}
+
+function generations(x, top, bottom, middle) {
+  const mark = (tick) => [
+    svg("path.grid", { d: `M${x(tick)},${top}V${bottom + 6}` }),
+    svg("text", { x: x(tick), y: bottom + 22, "text-anchor": "middle" }, tick ? count(tick) : "seed"),
+  ];
+  const title = svg(
+    "text",
+    { x: middle, y: bottom + 42, "text-anchor": "middle" },
+    "Generations from the seed",
+  );
+  return [x.ticks.map(mark), title];
+}
+
+// `column` and `row` are the pixels between neighbours.
+function marks(points, history, column, row) {
+  const radius = Math.round(Math.max(1.6, Math.min(7, column * 0.4, row * 0.45)) * 10) / 10;
+  // In a crowded tree, the attempts that others were built on stay large enough to tell apart.
+  const large = points.size > 1000 ? radius : Math.max(radius, Math.min(5, column * 0.4));
+  const { leaf = [], parent = [] } = Object.groupBy(points.values(), (point) =>
+    point.isParent ? "parent" : "leaf",
+  );
+  const winning = svg("path.winning", { d: joined(points, history.line) });
+  const nodes = [dots(leaf, radius, "nodes"), dots(parent, large, large > radius ? "records" : "nodes")];
+  // Where generations touch, their marks would bury the line.
+  return [edges(points, history, radius), column < 3 * large ? [nodes, winning] : [winning, nodes]];
 }
 
 export function treeChart(history, by, zoom) {
   const nodes = [...layOut(history.attempts, history.line).values()];
   const [highest, lowest] = extent(nodes.map((node) => node.row));
   const [, deepest] = extent(nodes.map((node) => node.depth));
-  const rows = lowest - highest + 1;
-  const height = Math.max(320, Math.min(680 * zoom, 150 + rows * 34));
-  const drawing = chart("The family tree of the attempts", height, (root, width) => {
-    const key = legend(keysOf(history, by), MARGIN / 2, width / zoom);
+  const draw = (root, width, height) => {
+    const key = legend(root, keysOf(history, by), MARGIN / 2, width / zoom);
     const [top, bottom] = [key.height + 30, height - 52];
     const x = linear([0, deepest || 1], [MARGIN, width - MARGIN], {
       ticks: Math.ceil(width / 130),
       whole: true,
     });
     const y = linear([highest - 0.5, lowest + 0.5], [top, bottom]);
-    const radius =
-      Math.round(Math.max(1.6, Math.min(7, (x(1) - x(0)) * 0.4, (y(1) - y(0)) * 0.45)) * 10) / 10;
-    // In a crowded tree, the attempts that others were built on stay large enough to tell apart.
-    const large = nodes.length > 1000 ? radius : Math.max(radius, Math.min(5, (x(1) - x(0)) * 0.4));
     const pointOf = ({ attempt, depth, row, children }) => ({
       attempt,
       isParent: children.length > 0,
@@ -107,38 +129,20 @@ export function treeChart(history, by, zoom) {
       hollow: attempt.score === null,
     });
     const points = new Map(nodes.map((node) => [node.attempt.seq, pointOf(node)]));
-    const [all, { best }] = [[...points.values()], history];
-    const winning = svg("path.winning", { d: joined(points, history.line) });
+    const best = points.get(history.best?.seq);
+    // When zoomed, the top of the tree may be out of sight.
+    const flagTop = zoom > 1 && best ? Math.max(key.height, best.y - 70) : key.height;
     add(
       root,
       key.node,
-      x.ticks.map((tick) => [
-        svg("path.grid", { d: `M${x(tick)},${top}V${bottom + 6}` }),
-        svg("text", { x: x(tick), y: bottom + 22, "text-anchor": "middle" }, tick ? count(tick) : "seed"),
-      ]),
-      svg(
-        "text",
-        { x: width / zoom / 2, y: bottom + 42, "text-anchor": "middle" },
-        "Generations from the seed",
-      ),
-      edges(points, history, radius),
-      winning,
-      best && flag(points.get(best.seq), `Best: #${best.seq}, ${score(best.score)}`, width, key.height),
-      dots(
-        all.filter((point) => !point.isParent),
-        radius,
-        "nodes",
-      ),
-      dots(
-        all.filter((point) => point.isParent),
-        large,
-        large > radius ? "records" : "nodes",
-      ),
+      generations(x, top, bottom, width / zoom / 2),
+      marks(points, history, x(1) - x(0), y(1) - y(0)),
+      best && flag(best, `Best: #${best.attempt.seq}, ${score(best.attempt.score)}`, width, flagTop),
     );
-    // Where generations touch, their marks would bury it.
-    if (x(1) - x(0) < 3 * large) root.append(winning);
-    pointAtAttempts(root, all);
-  });
-  drawing.style.width = `${100 * zoom}%`;
-  return html("div.panner", { "data-keep": "tree", tabindex: 0 }, drawing);
+    pointAtAttempts(root, [...points.values()]);
+    return best;
+  };
+  const height = Math.max(320, Math.min(680 * zoom, 150 + (lowest - highest + 1) * 34));
+  const drawing = chart("The family tree of the attempts", height, draw, zoom);
+  return html("div.panner", { key: zoom, tabindex: 0 }, drawing);
 }

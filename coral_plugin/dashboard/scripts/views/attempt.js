@@ -1,124 +1,126 @@
-// One attempt: what the grader said, the task's picture of it, and what it changed.
+// One attempt: what the grader said, the task's picture of it, its files and what it changed.
+import { switcher } from "../controls.js";
 import { html } from "../dom.js";
-import { count, dollars, duration, plural, score, signed, withError } from "../format.js";
-import { historyOf } from "../history.js";
+import { count, score, signed } from "../format.js";
+import { gainOf, historyOf } from "../history.js";
 import { link, option } from "../route.js";
+import { SILENT } from "../screen.js";
 import { load } from "../source.js";
-import { attemptLink, badge, card, empty, facts, named, switcher } from "../widgets.js";
-import { audit } from "./audit.js";
+import { attemptLink, badge, card, empty, facts, notice, scoreOf } from "../widgets.js";
+import { figures, qualifications, words } from "./attempt_record.js";
+import { origins } from "./attempt_table.js";
 import { diff } from "./diff.js";
+import { explanation } from "./explanation.js";
+import { artifactsPart, programPart } from "./program.js";
 
 const MOST_CHILDREN = 12;
+const BASES = { parent: "From its parent", seed: "From the seed" };
+
+// The number of the attempt that a name stands for: a number, `seed`, `best`, or an id or its start. Else null.
+async function numberOf(name, run) {
+  const given = name.trim().toLowerCase().replace(/^#/, "");
+  if (given === "seed") return 0;
+  if (given === "best") return (await load("summary", run)).best?.seq ?? 0;
+  const isNumber = /^(0|[1-9]\d{0,5})$/.test(given);
+  if (isNumber && given.length < 4) return Number(given);
+  const ids = Object.entries((await load("ids", run)).ids ?? {});
+  if (isNumber && Number(given) < ids.length) return Number(given);
+  const found = ids.filter(([id]) => given.length >= 4 && (id.startsWith(given) || given.startsWith(id)));
+  return found.length === 1 ? found[0][1] : null;
+}
 
 function links(seqs) {
+  const rest = seqs.length > MOST_CHILDREN && `and ${count(seqs.length - MOST_CHILDREN)} more`;
   return (
     seqs.length > 0 &&
     html(
       "span.links",
       seqs.slice(0, MOST_CHILDREN).map((seq) => attemptLink(seq)),
-      seqs.length > MOST_CHILDREN && `and ${count(seqs.length - MOST_CHILDREN)} more`,
+      rest,
     )
   );
 }
 
 function heading(history, own) {
-  const parent = history.bySeq.get(own.parent);
-  const change =
-    own.score !== null && parent && parent.score !== null && ` (${signed(own.score - parent.score)})`;
+  const [gain, { agent, direction }] = [gainOf(history, own), origins(history)];
   const step = (seq, text) =>
     history.bySeq.has(seq) && html("a.button", { href: link("attempt", seq) }, text);
-  const agent = named(own.agent, history.colourOf(own, "agent"));
+  const children = history.attempts.filter((other) => other.parent === own.seq);
   const about = facts([
-    ["Score", html("span.large", score(own.score, 10))],
+    ["Score", html("span.large", scoreOf(own, 10))],
     ["Status", [badge(own.status), own === history.best && badge("best")]],
+    ["Agent", own.seq > 0 && [agent(own), own.role && ` ${own.role}`]],
+    ["Direction", direction(own)],
+    ["Parent", own.parent !== null && attemptLink(own.parent)],
     [
-      "Agent",
-      own.seq > 0 && [html("a", { href: link("agents", own.agent) }, agent), own.role && ` ${own.role}`],
+      "Gain",
+      gain && [signed(gain.change), gain.over.seq !== own.parent && [" from ", attemptLink(gain.over.seq)]],
     ],
-    ["Direction", own.direction && named(own.direction, history.colourOf(own, "direction"))],
-    ["Parent", parent && [attemptLink(parent.seq), change]],
     ["Inspired by", links(own.sources)],
-    [
-      "Children",
-      links(history.attempts.filter((other) => other.parent === own.seq).map((other) => other.seq)),
-    ],
+    ["Children", links(children.map((child) => child.seq))],
   ]);
   const title = [html("span.note", `#${own.seq} `), own.title];
-  return html(
-    "div.headline",
-    card(title, { tools: [step(own.seq - 1, "‹ Previous"), step(own.seq + 1, "Next ›")] }, about),
+  const tools = [step(own.seq - 1, "‹ Previous"), step(own.seq + 1, "Next ›")];
+  return html("div.headline", card(title, { key: "headline", tools }, about));
+}
+
+function headingPart(screen, seq) {
+  const needs = async () => {
+    await seq();
+    return ["attempts"];
+  };
+  return screen.part(needs, (rows) => {
+    const history = historyOf(rows);
+    const [own, { best }] = [history.bySeq.get(seq.known), history];
+    if (!own) return empty("There is no such attempt", "The Attempts tab lists them all.");
+    const isOvertaken = screen.item === "best" && best && best !== own;
+    return [
+      isOvertaken &&
+        notice("best", "The best is now ", attemptLink(best.seq), `, with ${score(best.score)}.`),
+      heading(history, own),
+    ];
+  });
+}
+
+function changesPart(screen, seq) {
+  const isFromSeed = () => option("base") === "seed";
+  const titled = (content) =>
+    card("Changes", { tools: switcher("base", "Compare with", BASES, part.reload) }, content);
+  const part = screen.part(
+    async () => [[isFromSeed() ? "progress" : "attempt", await seq()], "location"],
+    (found, location) => seq.known !== 0 && titled(diff(found, location)),
+    {
+      whenMissing: (problem) =>
+        isFromSeed() &&
+        problem.startsWith("This report") &&
+        titled(html("p.none", "A report holds this only for the best attempt.")),
+    },
   );
-}
-
-function picture(drawing) {
-  const src = `data:image/svg+xml,${encodeURIComponent(drawing)}`;
-  const tools = html("a.button.quiet", { href: src, download: "picture.svg" }, "Save SVG");
-  return card("Picture", { tools }, html("img.picture", { src, alt: "The task's drawing of this attempt" }));
-}
-
-function figures(detail) {
-  const record = facts([
-    ["Over repeats", detail.score_error && withError(detail.score, detail.score_error)],
-    ["Method", detail.method],
-    ["Credit", detail.credit === null ? null : score(detail.credit, 4)],
-    [
-      "Grading",
-      detail.status !== "pending" &&
-        (detail.cached ? "known from identical files" : duration(detail.seconds)),
-    ],
-    ["Spend", detail.tokens > 0 && `${dollars(detail.cost_usd)}, ${plural(detail.tokens, "token")}`],
-    ["Commit", html("code", detail.id.slice(0, 12))],
-  ]);
-  return [
-    detail.picture && picture(detail.picture),
-    detail.metrics.length > 0 && card("Metrics", {}, facts(detail.metrics)),
-    card("Record", {}, record),
-  ];
-}
-
-function words(detail) {
-  const silence = detail.status === "pending" ? "It is being graded." : "The grader said nothing more.";
-  return [
-    audit(detail.audit),
-    detail.insight && card("Insight", {}, html("p.insight", detail.insight)),
-    card("Feedback", {}, detail.feedback ? html("pre.feedback", detail.feedback) : html("p.note", silence)),
-  ];
+  return part;
 }
 
 export function attempt(screen) {
-  // `best` stays a link to whichever attempt is the best.
-  const seq = async () =>
-    screen.item === "best" ? ((await load("summary", screen.run)).best?.seq ?? 0) : screen.item;
-  const top = screen.part(["summary", "attempts"], (run, rows) => {
-    const history = historyOf(rows, run.direction);
-    const own =
-      screen.item === "best"
-        ? history.best
-        : history.attempts.find((each) => String(each.seq) === screen.item);
-    return own
-      ? heading(history, own)
-      : empty("There is no such attempt", "The Attempts tab lists them all.");
-  });
-  const base = () => (option("base") === "seed" ? "progress" : "attempt");
-  const tools = () =>
-    switcher("base", "Compare with", { parent: "From its parent", seed: "From the seed" }, () =>
-      changes.refresh().then(changes.redraw),
-    );
-  const isSeed = screen.item === "0";
-  const titled = (content) => card(isSeed ? "Files" : "Changes", { tools: !isSeed && tools() }, content);
-  const changes = screen.part(
-    async () => [[base(), await seq()]],
-    (found) => titled(diff(found)),
-    {
-      whenMissing: () =>
-        base() === "progress" && titled(html("p.none", "A report holds this only for the best attempt.")),
-    },
-  );
+  // A name is looked up until it is found, and then stays with that attempt: a new best does not take the page.
+  const seq = async () => (seq.known ??= await numberOf(screen.item, screen.run)) ?? "unknown";
+  const of =
+    (kind, ...more) =>
+    async () => [[kind, await seq()], ...more];
+  const withState = { pick: (detail, run) => [detail, run.state] };
   const whenMissing = (problem) => !problem.startsWith("There is no attempt") && empty("No details", problem);
-  const detail = async () => [["attempt", await seq()]];
-  const left = html("div.stack", screen.part(detail, words, { whenMissing }), changes);
+  const left = [
+    screen.part(of("attempt", "summary"), words, { ...withState, whenMissing }),
+    programPart(screen, seq),
+    screen.part(of("explanation", "location"), explanation, SILENT),
+    changesPart(screen, seq),
+    artifactsPart(screen, seq),
+  ];
   return [
-    top,
-    html("div.beside", left, html("div.stack", screen.part(detail, figures, { whenMissing: () => null }))),
+    headingPart(screen, seq),
+    screen.part(of("attempt"), qualifications, SILENT),
+    html(
+      "div.beside",
+      html("div.stack", left),
+      html("div.stack", screen.part(of("attempt"), figures, SILENT)),
+    ),
   ];
 }

@@ -2,91 +2,33 @@
 import { bestsChart, concentrationChart, directionRecords, effortChart } from "../charts/directions.js";
 import { saveButton } from "../charts/save.js";
 import { scoreAxis } from "../charts/score_axis.js";
-import { NEUTRAL } from "../colours.js";
-import { html, replace } from "../dom.js";
-import { UNKNOWN, count, plural, score } from "../format.js";
+import { switcher } from "../controls.js";
+import { html } from "../dom.js";
+import { count, plural } from "../format.js";
 import { historyOf } from "../history.js";
-import { attemptLink, card, empty, named, switcher, table } from "../widgets.js";
+import { card, empty } from "../widgets.js";
 import { Replay } from "./replay.js";
+import { atWork, sortingOf, standings } from "./standings.js";
 
-const NEW = "NEW";
-
-function rowsOf(board, frame, history) {
-  const rows = frame.rows.map(([index, evaluations, best, seq, yielded, potential, wanted], place) => {
-    const credit = frame.credits[place];
-    const direction = board.directions[index];
-    const colour = history.colours.direction.get(direction.name) ?? NEUTRAL;
-    return { ...direction, colour, evaluations, best, seq, yield: yielded, potential, wanted, credit };
-  });
-  rows.sort((a, b) => (a.best === null) - (b.best === null) || history.sign * (b.best - a.best));
-  return [
-    ...rows,
-    {
-      ...frame.new,
-      name: NEW,
-      mechanism: "A direction that nobody has tried",
-      colour: NEUTRAL,
-      best: null,
-      claims: [],
-    },
-  ];
-}
-
-function standings(board, frame, history) {
-  const rows = rowsOf(board, frame, history);
-  const potentials = rows.map((row) => row.potential);
-  const least = Math.min(0, ...potentials);
-  const span = Math.max(...potentials) - least || 1;
-  const bar = (row) =>
-    html(
-      "div.meter",
-      html("div", { style: { width: `${(100 * (row.potential - least)) / span}%`, background: row.colour } }),
-    );
-  const claims = (row) =>
-    row.claims.map(({ agent, method }) => html("div", agent, html("span.note", ` ${method}`)));
-  const rate = (value) => (value === undefined ? UNKNOWN : String(Number(value.toPrecision(4))));
-  const isNow = frame === board.frames.at(-1);
-  return table(
-    [
-      [
-        "Direction",
-        (row) => [named(html("strong", row.name), row.colour), html("span.note.aside", row.mechanism)],
-        "wide",
-      ],
-      ["Evaluations", (row) => (row.evaluations === undefined ? UNKNOWN : count(row.evaluations)), "number"],
-      ["Best", (row) => (row.best === null ? UNKNOWN : attemptLink(row.seq, score(row.best))), "number"],
-      ["Credit", (row) => rate(row.credit), "number"],
-      ["Yield", (row) => rate(row.yield), "number"],
-      ["Potential", (row) => rate(row.potential), "number"],
-      ["", bar, "gauge"],
-      ["Wanted", (row) => row.wanted, "number"],
-      isNow && rows.some((row) => row.claims.length) && ["Claimed by", claims],
-    ],
-    rows,
-  );
-}
-
-function provenance({ verifier, model, pending, unverified }) {
+function provenance({ verifier, model, pending, unverified }, state) {
   const source =
     verifier === "claim"
       ? "Labels are the agents' own claims, which nothing has checked."
       : `Labels are by ${model ?? verifier}.`;
   return [
     source,
-    pending && `${plural(pending, "label")} pending.`,
+    pending && `${plural(pending, "label")} pending${state === "running" ? "" : " until a resume"}.`,
     unverified && `${plural(unverified, "label")} could not be verified.`,
   ]
     .filter(Boolean)
     .join(" ");
 }
 
-function charts(run, history, board, replay, redraw) {
+function charts(history, board, replay, redraw) {
   const directions = directionRecords(history);
-  const scores = scoreAxis(
-    directions.flatMap(({ records }) => records.map((attempt) => attempt.score)),
-    [],
-    history.sign,
-  );
+  const values = (attempts) => attempts.map((attempt) => attempt.score);
+  const bests = directions.flatMap(({ records }) => values(records));
+  const scores = scoreAxis(bests, [], history.sign, [values(history.records)]);
   // Over a long run the board's own window would show only noise.
   const window = Math.max(board.window, Math.round(replay.end / 300) * 10);
   const tools = [switcher("y", "Score axis", scores.choices, redraw, scores.kind), saveButton("directions")];
@@ -97,7 +39,7 @@ function charts(run, history, board, replay, redraw) {
       card(
         "Best of each direction",
         { note: "A line ends at its last attempt.", tools },
-        bestsChart(directions, scores, run.direction, replay),
+        bestsChart(history, directions, scores, replay),
       ),
       card(
         "Share of effort",
@@ -113,33 +55,45 @@ function charts(run, history, board, replay, redraw) {
   ];
 }
 
-function noBoard({ labels }) {
-  if (labels)
+function noBoard({ labels, working }) {
+  if (!labels)
     return empty(
-      "No direction yet",
-      "Directions appear as agents claim them and their attempts are labelled.",
+      "This run has no direction board",
+      "Start one with `--strategy board`, or have a model label this run's attempts with `coral relabel`.",
     );
-  return empty(
-    "This run has no direction board",
-    "Start one with `--strategy board`, or have a model label this run's attempts with `coral relabel`.",
-  );
+  return [
+    empty("No direction yet", "Directions appear as agents claim them and their attempts are labelled."),
+    working.length > 0 && card("At work", {}, atWork(working)),
+  ];
 }
 
 export function board(screen) {
   const replay = new Replay();
-  const view = screen.part(["summary", "attempts", "board"], (run, rows, found) => {
+  const draw = (state, rows, found) => {
     replay.load(found.frames);
     if (!found.frames.length) return noBoard(found);
-    const history = historyOf(rows, run.direction);
-    const holder = html("div");
-    const follow = () => replace(holder, standings(found, replay.frame(), history));
-    replay.followers.set("table", follow);
-    follow();
+    const history = historyOf(rows);
+    const sorting = sortingOf(history, view.redraw);
+    const contents = () => standings(found, replay.frame(), history, sorting);
+    const note = `${sorting.inWords()} Click a direction to open it. ${provenance(found.labels, state)}`;
+    const trial = found.directions.some((each) => each.on_trial) && " One on trial is too young to judge.";
+    const footnote = html(
+      "p.note.footnote",
+      found.meaning,
+      trial,
+      " Wanted is how many agents should be there.",
+    );
+    // The charts come first, since the table grows as it is replayed.
     const [pair, concentration] = history.colours.direction.size
-      ? charts(run, history, found, replay, view.redraw)
+      ? charts(history, found, replay, view.redraw)
       : [];
-    const footnote = html("p.note.footnote", `${found.meaning} Wanted is how many agents should be there.`);
-    return [pair, card("Directions", { note: provenance(found.labels) }, holder, footnote), concentration];
-  });
+    return [
+      pair,
+      card("Directions", { note }, html("div.replayed", { contents }, contents()), footnote),
+      concentration,
+    ];
+  };
+  const pick = (run, ...rest) => [run.state, ...rest];
+  const view = screen.part(["summary", "attempts", "board"], draw, { pick });
   return [replay.node, view];
 }

@@ -2,9 +2,12 @@
 import { curvesChart, intervalBar, scoreAxisOf, seriesOf } from "../charts/arms.js";
 import { saveButton } from "../charts/save.js";
 import { coloursOf } from "../colours.js";
+import { chosen, picker, switcher } from "../controls.js";
 import { html } from "../dom.js";
-import { UNKNOWN, better, dollars, percent, score, signed } from "../format.js";
-import { card, chosen, empty, named, sentence, switcher, table } from "../widgets.js";
+import { UNKNOWN, better, dollars, percent, plural, range, score, signed } from "../format.js";
+import { option } from "../route.js";
+import { table } from "../table.js";
+import { card, empty, named, sentence } from "../widgets.js";
 import { runLink } from "./runs.js";
 
 const AXES = { evaluations: "Evaluations", seconds: "Time", cost_usd: "Dollars" };
@@ -29,10 +32,6 @@ function curves({ arms, direction, task }, colours, redraw) {
   return card(`Best so far on ${task}`, { note, tools }, curvesChart(series, against, scores, direction));
 }
 
-function range(interval, format) {
-  return interval ? `${format(interval[0])} to ${format(interval[1])}` : UNKNOWN;
-}
-
 function results({ arms }, colours) {
   const outcome = (run) => {
     const text =
@@ -46,15 +45,19 @@ function results({ arms }, colours) {
   const figure = (name, format) => (arm) =>
     arm.figures[name].mean === null ? UNKNOWN : format(arm.figures[name].mean);
   const columns = [
-    ["Arm", (arm) => named(html("strong", arm.name), colours.get(arm.name))],
+    ["Arm", (arm) => named(html("strong", arm.name), colours.get(arm.name)), "title"],
     ["Mean best", (arm) => html("strong", score(arm.mean, 6)), "number"],
-    ["95% interval", (arm) => range(arm.interval, (value) => score(value, 5)), "number"],
+    ["95% interval", (arm) => range(arm.interval), "number"],
     ["Improvement rate", figure("improvement_rate", percent), "number"],
     ["Evaluations to best", figure("to_best.evaluations", (value) => score(value, 3)), "number"],
     ["Spend a run", figure("cost_usd", dollars), "number"],
     ["Each run's best", (arm) => html("span.links", arm.runs.map(outcome))],
   ];
-  return card("Arms", {}, table(columns, arms));
+  return card(
+    "Arms",
+    {},
+    table(columns, arms, (arm) => arm.name),
+  );
 }
 
 function differences({ differences: pairs, direction }, colours) {
@@ -64,18 +67,22 @@ function differences({ differences: pairs, direction }, colours) {
   const columns = [
     ["First", arm("first")],
     ["Second", arm("second")],
+    ["Verdict", (pair) => html(pair.winner ? "strong" : "span", pair.verdict), "verdict"],
     ["Difference", (pair) => signed(pair.difference, 3), "number"],
     [
       `${percent(pairs[0].confidence)} interval`,
       (pair) => range(pair.interval, (value) => signed(value, 3)),
       "number",
     ],
-    ["", (pair) => intervalBar(pair, reach)],
+    ["", (pair) => intervalBar(pair, reach), "gauge"],
     ["First wins", (pair) => percent(pair.chance_of_winning), "number"],
-    ["Verdict", (pair) => html(pair.winner ? "strong" : "span", pair.verdict)],
   ];
   const note = `The first's mean less the second's; ${better(direction)}. "First wins" is how often one of its runs beats one of the second's.${pairs.length > 1 ? " Intervals are widened to hold for all pairs at once." : ""}`;
-  return card("Differences", { note }, table(columns, pairs));
+  return card(
+    "Differences",
+    { note },
+    table(columns, pairs, (pair) => `${pair.first}\n${pair.second}`),
+  );
 }
 
 export function caveats({ notes }) {
@@ -83,11 +90,22 @@ export function caveats({ notes }) {
   return notes.length > 0 && html("div.notice", paragraphs);
 }
 
+function tasks({ tasks: all, chosen: shown }, changed) {
+  const choices = all.map(({ name, runs }) => [name, `${name} (${plural(runs, "run")})`]);
+  const words = `These runs are of ${all.length} tasks, whose scores cannot be compared.`;
+  return (
+    all.length > 1 &&
+    html("div.card.choice", picker("task", "Task", choices, changed, shown), html("span.note", words))
+  );
+}
+
 export function comparison(screen) {
-  const view = screen.part(["comparison"], (found) => {
+  const needs = () => [["comparison", option("task")]];
+  const view = screen.part(needs, (found) => {
     if (!found.arms.length) return empty("Nothing to compare", found.notes.join(" "));
     const colours = coloursOf(found.arms.map((arm) => arm.name));
     return [
+      tasks(found, view.reload),
       curves(found, colours, view.redraw),
       found.differences.length > 0 && differences(found, colours),
       caveats(found),

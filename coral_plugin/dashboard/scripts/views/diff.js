@@ -1,7 +1,7 @@
 // A coloured diff. Where a line was edited in place, the words that differ are marked.
+import { commandLine } from "../controls.js";
 import { html } from "../dom.js";
 import { plural } from "../format.js";
-import { sentence } from "../widgets.js";
 
 const KINDS = { "+": "added", "-": "removed", " ": "kept" };
 
@@ -42,13 +42,19 @@ function file({ name, lines, note, added, removed }) {
   const heading = html("h3", name, html("span.plus", `+${added}`), html("span.minus", `−${removed}`));
   return html(
     "div.file",
+    { key: name },
     heading,
     html("table.diff", html("tbody", lines.map(row))),
-    note && html("p.note", sentence(note)),
+    note && html("p.note", note),
   );
 }
 
-export function diff({ files, files_left_out: leftOut }) {
+export function diff({ files, files_left_out: leftOut, is_cut: isCut, command }, location) {
   if (!files.length) return html("p.none", "No file differs.");
-  return [files.map(file), leftOut > 0 && html("p.note", `${plural(leftOut, "more file")} changed.`)];
+  const more = leftOut > 0 && `${plural(leftOut, "more file")} changed. `;
+  const whole = [
+    html("p.note.footnote", more, "To print the same changes in a terminal:"),
+    commandLine(command, location),
+  ];
+  return [files.map(file), isCut && whole];
 }

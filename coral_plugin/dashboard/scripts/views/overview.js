@@ -2,22 +2,37 @@
 import { progressChart } from "../charts/progress.js";
 import { saveButton } from "../charts/save.js";
 import { scoreAxis } from "../charts/score_axis.js";
+import { chosen, switcher } from "../controls.js";
 import { html } from "../dom.js";
-import { count, dollars, duration, moment, percent, plural, score, signed, withError } from "../format.js";
-import { colourings, historyOf } from "../history.js";
+import {
+  count,
+  dollars,
+  duration,
+  moment,
+  percent,
+  plural,
+  range,
+  score,
+  signed,
+  withError,
+} from "../format.js";
+import { colouredBy, colourings, historyOf } from "../history.js";
 import { prose } from "../prose.js";
-import { attemptLink, card, chosen, empty, sentence, switcher, tile } from "../widgets.js";
+import { SILENT } from "../screen.js";
+import { attemptLink, card, empty, judgeMark, notice, sentence, tile } from "../widgets.js";
 import { audit } from "./audit.js";
 import { team } from "./team.js";
 
 function bestTile({ best, seed_score: seed }) {
   if (!best) return tile("Best score", "none yet", "No attempt has a score");
   const change = seed ? ` (${signed((100 * (best.score - seed)) / Math.abs(seed), 3)}%)` : "";
-  const since = seed === null ? "the seed failed" : `seed ${score(seed, 5)}${change}`;
+  const since = seed === null ? "the seed failed" : `seed ${score(seed, 6)}${change}`;
   const origin = best.seq
     ? [attemptLink(best.seq), ` by ${best.agent} · ${since}`]
     : ["Still the ", attemptLink(0, "seed")];
-  return tile("Best score", withError(best.score, best.score_error), origin);
+  const interval = best.score_interval && ` · between ${range(best.score_interval).replace(" to ", " and ")}`;
+  const value = [withError(best.score, best.score_error), judgeMark(best.judged_by)];
+  return tile("Best score", value, [origin, interval]);
 }
 
 function spendTile(run) {
@@ -38,6 +53,7 @@ function spendTile(run) {
 function tiles(run) {
   const { iterations, max_time: limit } = run.budget;
   const left = `${count(Math.max(0, iterations - run.evaluations - run.pending))} left of ${count(iterations)}`;
+  const pending = `${count(run.pending)} ${run.state === "running" ? "being graded" : "waiting for a resume"}`;
   const timeLeft =
     limit === null
       ? `Started ${moment(run.started)}`
@@ -48,7 +64,7 @@ function tiles(run) {
     tile(
       "Evaluations",
       count(run.evaluations),
-      run.pending ? `${left} · ${run.pending} being graded` : left,
+      run.pending ? `${left} · ${pending}` : left,
       iterations ? run.evaluations / iterations : 1,
     ),
     spendTile(run),
@@ -63,11 +79,11 @@ function trouble({ state, reason, waiting_until: reset }) {
     stopped: sentence("The run was stopped. `coral resume` continues it."),
     interrupted: sentence("The run's process was ended. `coral resume` continues it, with nothing lost."),
   }[state];
-  return words && html("p.notice", { "data-state": state }, words);
+  return words && notice(state, words);
 }
 
 function progress(run, table, redraw) {
-  const history = historyOf(table, run.direction);
+  const history = historyOf(table);
   if (history.graded.length < 2) {
     return empty(
       "No evaluation yet",
@@ -83,6 +99,7 @@ function progress(run, table, redraw) {
     values,
     references.map(([, value]) => value),
     history.sign,
+    [history.records.map((attempt) => attempt.score)],
   );
   const axes = { evaluations: "Evaluations", time: "Time", ...(run.cost_usd && { dollars: "Dollars" }) };
   const tools = [
@@ -93,13 +110,7 @@ function progress(run, table, redraw) {
   ];
   const [all, records] = [history.graded.length - 1, history.records.filter((attempt) => attempt.seq).length];
   const note = `${count(records)} of ${plural(all, "evaluation")} set a new best (${percent(records / all)}). Click a point to open it.`;
-  const options = {
-    direction: run.direction,
-    references,
-    scores,
-    against: chosen("x", axes),
-    by: chosen("by", colourings(history)),
-  };
+  const options = { references, scores, against: chosen("x", axes), by: colouredBy(history) };
   return card("Progress", { note, tools }, progressChart(history, options));
 }
 
@@ -109,10 +120,11 @@ function unconfined({ runtimes = {} }) {
   return isOnlySome ? `The agents of ${names.join(" and ")}` : "Agents and candidates";
 }
 
-function caveats({ state, reason, protection, offline }) {
+function caveats({ state, reason, protection, offline, best }) {
   return [
     state === "finished" && reason && `It ended because ${reason}.`,
     offline,
+    best?.judged_by && `Scores are wholly or partly the judgement of a model, ${best.judged_by}.`,
     protection?.grader === "shared-process" &&
       "The evaluator shared a process with each candidate, so a candidate could have tampered with its score.",
     protection?.confined === false && `${unconfined(protection)} were not confined.`,
@@ -121,21 +133,20 @@ function caveats({ state, reason, protection, offline }) {
     .join(" ");
 }
 
+function agents(run, table) {
+  const history = historyOf(table);
+  const colours = colouredBy(history) === "agent" ? history.colours.agent : null;
+  return card("Agents", { note: caveats(run) }, team(run.agents, { colours }));
+}
+
 export function overview(screen) {
-  const silent = { whenMissing: () => null };
-  const chart = screen.part(
-    ["summary", "attempts"],
-    (run, table) => progress(run, table, chart.redraw),
-    silent,
-  );
+  // The clock runs on in an idle run, and is no reason to draw ten thousand points again.
+  const timeless = { ...SILENT, pick: (run, table) => [{ ...run, elapsed: null }, table] };
+  const task = ({ description }) => description.length > 0 && card("The task", {}, prose(description));
   return [
     screen.part(["summary"], (run) => [trouble(run), tiles(run), audit(run.audit)]),
-    chart,
-    screen.part(["summary"], (run) => card("Agents", { note: caveats(run) }, team(run.agents)), silent),
-    screen.part(
-      ["task"],
-      ({ description }) => description.length > 0 && card("The task", {}, prose(description)),
-      silent,
-    ),
+    screen.part(["summary", "attempts"], (run, table) => progress(run, table, screen.redraw), timeless),
+    screen.part(["summary", "attempts"], agents, timeless),
+    screen.part(["task"], task, SILENT),
   ];
 }

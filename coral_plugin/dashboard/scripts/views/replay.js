@@ -1,14 +1,14 @@
 // The slider that moves the board through a run. At its right end it follows a live run.
+// Whatever has the class `replayed` is filled again when the moment changes.
 import { html } from "../dom.js";
 import { count } from "../format.js";
 import { option, setOption } from "../route.js";
+import { refill, update } from "../update.js";
 
 const PLAY_MS = 12_000;
 const TICK_MS = 80;
 
 export class Replay {
-  // What to call when the moment changes, by name.
-  followers = new Map();
   #frames = [];
   #wanted = /^\d+$/.test(option("at")) ? Number(option("at")) : Infinity;
   #timer = null;
@@ -26,7 +26,6 @@ export class Replay {
 
   load(frames) {
     this.#frames = frames;
-    this.followers.clear();
     this.node.hidden = !frames.length;
     this.#slider.max = frames.length - 1;
     if (frames.length) this.#show();
@@ -54,30 +53,38 @@ export class Replay {
   #moveTo(index) {
     this.#wanted = index < this.#frames.length - 1 ? this.#frames[index].at : Infinity;
     this.#show();
+    document.querySelectorAll(".replayed").forEach(refill);
   }
 
   #show() {
     const { at, hhi } = this.frame();
     this.#slider.value = this.#index();
-    this.#readout.textContent = `Evaluation ${count(at)} of ${count(this.end)}${hhi === null ? "" : ` · HHI ${hhi.toFixed(2)}`}`;
-    for (const follow of this.followers.values()) follow();
+    update(
+      this.#readout,
+      `Evaluation ${count(at)} of ${count(this.end)}`,
+      hhi !== null && ` · HHI ${hhi.toFixed(2)}`,
+    );
   }
 
   #play() {
     let position = this.#wanted === Infinity ? 0 : this.#index();
     this.#button.textContent = "Pause";
     this.#timer = setInterval(() => {
-      if (!this.node.isConnected) return clearInterval(this.#timer);
+      if (!this.node.isConnected) return this.#stop();
       this.#moveTo(Math.floor(position));
       position += Math.max(0.2, (this.#frames.length * TICK_MS) / PLAY_MS);
       if (this.#wanted === Infinity) this.#pause();
     }, TICK_MS);
   }
 
-  #pause() {
+  #stop() {
     clearInterval(this.#timer);
     this.#timer = null;
     this.#button.textContent = "Replay";
+  }
+
+  #pause() {
+    this.#stop();
     setOption("at", this.#wanted === Infinity ? "" : this.#wanted);
   }
 }
