@@ -1,5 +1,6 @@
 """The `coral` command as agents run it. The supervisor parses, does the work and words the answer."""
 
+import errno
 import os
 import sys
 
@@ -29,24 +30,45 @@ def run(folder: str, argv: list[str]) -> int:
 
             with open(path, "wb") as file:
                 file.write(a2b_base64(content))
+        write(reply["stdout"], reply["stderr"])
     except (mailbox.Undeliverable, OSError) as error:
-        print(f"coral: {error}", file=sys.stderr)
+        write("", f"coral: {error}\n")
         return 1
-    write(reply["stdout"], reply["stderr"])
     return int(reply["status"])
 
 
 def write(stdout: str, stderr: str = "") -> None:
-    try:
-        for stream, text in ((sys.stdout, stdout), (sys.stderr, stderr)):
+    """Raises OSError if standard output cannot take its text. A reader that has left, as `head` does, is fine."""
+    lost = None
+    for stream, text in ((sys.stdout, stdout), (sys.stderr, stderr)):
+        try:
             stream.buffer.write(text.encode(errors="replace"))
             stream.flush()
-    except BrokenPipeError:
-        # `coral log | head` is fine. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            # Python would complain again when it flushes at exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+                lost = error
+    if lost:
+        raise OSError(cannot_write(lost))
+
+
+def cannot_write(error: OSError) -> str:
+    return f"Standard output cannot be written: {'it is closed' if error.errno == errno.EBADF else error.strerror}."
+
+
+def fill_closed_streams() -> None:
+    """A closed stream's number would go to the next file opened, and what is printed would land in that."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            # Standard output is opened for reading, so that writing to it still fails.
+            os.dup2(os.open(os.devnull, os.O_RDONLY if name == "stdout" else os.O_RDWR), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, open(number, "w" if number else "r", closefd=False))  # noqa: SIM115
 
 
 def main() -> int:
+    fill_closed_streams()
     if folder := own_mailbox():
         return run(folder, sys.argv[1:])
     print(

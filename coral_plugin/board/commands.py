@@ -1,11 +1,13 @@
 """`coral board` and `coral direction`."""
 
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from coral_plugin.api.core import (
     Attempt,
     Command,
     Reply,
+    StoredRun,
     UserError,
     Viewer,
     format_score,
@@ -27,6 +29,20 @@ from coral_plugin.core.commands import whole_number
 PAGE = 15
 _LONGEST_SHOWN = 1000
 """Enough for a whole message or insight."""
+
+
+def direction_named(standing: Standing, words: list[str]) -> str | None:
+    """None for NEW."""
+    is_new = standing.labelling and " ".join(words).strip().upper() == NEW
+    return None if is_new else _named(standing, words)
+
+
+def workings_of(run: StoredRun, standing: Standing, name: str | None) -> tuple[str, dict[str, Any]]:
+    """How a direction's figures came about, or with None NEW's, as text and as data."""
+    if isinstance(board := standing.board, PaperBoard):
+        return paper_workings.explain(run, standing, board, name)
+    assert isinstance(board, ProjectionBoard)
+    return projection_workings.explain(run, standing, board, name)
 
 
 def _named(standing: Standing, words: list[str]) -> str:
@@ -54,13 +70,7 @@ def _board(viewer: Viewer, options: Namespace) -> Reply:
     standing = standing_of(run, options.at)
     data = board_json(run, standing)
     if options.explain:
-        is_new = standing.labelling and " ".join(options.explain).strip().upper() == NEW
-        name, board = None if is_new else _named(standing, options.explain), standing.board
-        if isinstance(board, PaperBoard):
-            text, workings = paper_workings.explain(run, standing, board, name)
-        else:
-            assert isinstance(board, ProjectionBoard)
-            text, workings = projection_workings.explain(run, standing, board, name)
+        text, workings = workings_of(run, standing, direction_named(standing, options.explain))
         return Reply(text, data | {"explain": workings})
     if not standing.labelling:
         return Reply(NO_BOARD, data)
@@ -72,7 +82,7 @@ def _board(viewer: Viewer, options: Namespace) -> Reply:
 
 
 def _direction_options(parser: ArgumentParser) -> None:
-    parser.add_argument("name", nargs="+", metavar="NAME")
+    parser.add_argument("name", nargs="+", metavar="NAME", help="a direction on the board")
     parser.add_argument(
         "-n",
         type=whole_number,

@@ -180,7 +180,12 @@ def _options(parser: ArgumentParser) -> None:
         "-n", type=whole_number, metavar="N", help=f"the last N attempts (as text, default {PAGE})"
     )
     parser.add_argument("--all", action="store_true", help="every attempt")
-    parser.add_argument("--format", choices=["text", "dot", "graphml"], default="text")
+    parser.add_argument(
+        "--format",
+        choices=["text", "dot", "graphml"],
+        default="text",
+        help="dot is for Graphviz (default: text)",
+    )
 
 
 def _tree(viewer: Viewer, options: Namespace) -> Reply:

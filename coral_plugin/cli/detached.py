@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import sqlite3
 import sys
 
 from coral_plugin.cli.progress import PlainLines
@@ -13,6 +14,7 @@ from coral_plugin.core.errors import CoralError, UserError
 from coral_plugin.plugins.run import Ending
 from coral_plugin.run import launch
 from coral_plugin.store.layout import find_run
+from coral_plugin.supervisor.faults import describe_fault
 
 
 class _Herald(PlainLines):
@@ -65,6 +67,8 @@ def main() -> None:
         herald.announce(error=str(error), status=error.exit_status)
     except OSError as error:
         herald.announce(error=str(error), status=UserError.exit_status if error.filename else None)
+    except sqlite3.OperationalError as error:
+        herald.announce(error=describe_fault(error))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 import sys
 
+from coral_plugin import client
+from coral_plugin.cli.last_resort import plainly
 from coral_plugin.cli.user_commands import reporting
 from coral_plugin.core.commands import HelpWanted, Parser
 from coral_plugin.core.errors import UserError
@@ -18,7 +20,9 @@ usage: openevolve run PROGRAM EVALUATOR [OPTIONS]                 stock OpenEvol
 
 
 def main(argv: list[str] | None = None) -> int:
-    return reporting("openevolve", lambda: _main(sys.argv[1:] if argv is None else argv))
+    words = sys.argv[1:] if argv is None else argv
+    client.fill_closed_streams()
+    return plainly("openevolve", lambda: reporting("openevolve", lambda: _main(words)))
 
 
 def _main(argv: list[str]) -> int:

@@ -1,9 +1,9 @@
 """Shows a run as it goes: a live panel on a terminal, and plain lines anywhere else."""
 
-import contextlib
 import time
-from typing import TextIO
+from typing import TextIO, cast
 
+from coral_plugin.cli.outlet import Outlet
 from coral_plugin.core.records import Attempt
 from coral_plugin.core.text import one_line, printable, table
 from coral_plugin.plugins.plan import Plan
@@ -22,7 +22,7 @@ def watcher_for(stream: TextIO) -> Observer:
 
 class PlainLines(Observer):
     def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+        self._stream, self._outlet = stream, Outlet(stream)
 
     def started(self, plan: Plan, run: StoredRun) -> None:
         self._run = run
@@ -40,13 +40,10 @@ class PlainLines(Observer):
         )
 
     def told(self, text: str) -> None:
-        # A reader that has gone away must not end the run.
-        with contextlib.suppress(OSError):
-            self._write(printable(text))
+        self._write(printable(text))
 
     def _write(self, text: str) -> None:
-        self._stream.buffer.write(f"{text}\n".encode())
-        self._stream.flush()
+        self._outlet.write(f"{text}\n")
 
 
 class LivePanel(PlainLines):
@@ -55,7 +52,7 @@ class LivePanel(PlainLines):
         from rich.live import Live
 
         super().__init__(stream)
-        console = Console(file=stream, markup=False, highlight=False, emoji=False)
+        console = Console(file=cast(TextIO, self._outlet), markup=False, highlight=False, emoji=False)
         self._live = Live(console=console, auto_refresh=False, redirect_stdout=False, redirect_stderr=False)
         self._drawn = 0.0
 
@@ -77,18 +74,20 @@ class LivePanel(PlainLines):
         from rich.progress_bar import ProgressBar
         from rich.text import Text
 
+        if self._outlet.is_stalled:
+            return
         status = self._run.status()
         heading, *rows = table(agent_rows(status)).splitlines()
         bar = ProgressBar(max(1, status["budget"]["iterations"]), status["evaluations"], width=_BAR_WIDTH)
         lines = [(f"  {budget_line(status)}", ""), (best_line(status), "bold"), (heading, "dim")]
         lines += [(row, "") for row in rows[-max(1, self._live.console.height - 8) :]]
         texts = (Text(line, style, no_wrap=True, overflow="ellipsis") for line, style in lines)
-        with contextlib.suppress(OSError):
-            self._live.update(Group(Text(), bar, *texts), refresh=True)
+        self._live.update(Group(Text(), bar, *texts), refresh=True)
         self._drawn = time.monotonic()
 
     def closed(self) -> None:
         if self._live.is_started:
-            self.tick()
-            with contextlib.suppress(OSError):
+            try:
+                self.tick()
+            finally:
                 self._live.stop()

@@ -63,6 +63,14 @@ def add_run_options(parser: ArgumentParser) -> None:
     add("--strategy", help="coral (default), board, shepherd, fixed or best-of-n")
     add("--seed", metavar="N", help="for the run's own random choices")
     add_adjustable_options(parser)
+    add(
+        "--from",
+        action="append",
+        default=[],
+        dest="from_runs",
+        metavar="RUN",
+        help="start from an earlier run's best workspace, notes and skills; it may be repeated",
+    )
     add("--checkpoint", metavar="FOLDER", help="start from an OpenEvolve checkpoint")
     add("--api-base", metavar="URL", help="the model's endpoint")
     add("--primary-model", metavar="NAME", help="replaces the config's models")
@@ -108,4 +116,6 @@ def request_from(options: Namespace) -> Request:
         overrides=overrides_from(options),
         log_level=options.log_level,
         logger_prefix=options.logger_prefix,
+        from_runs=tuple(options.from_runs),
+        hidden=tuple(getattr(options, "hidden", ())),
     )

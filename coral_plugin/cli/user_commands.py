@@ -18,6 +18,7 @@ COMMANDS = {
     "show": "views.attempts:SHOW",
     "diff": "views.attempts:DIFF",
     "notes": "views.knowledge:NOTES",
+    "notes add": "cli.add_note:COMMAND",
     "skills": "cli.skills:COMMAND",
     "join": "core.steering:JOIN",
     "say": "core.steering:SAY",
@@ -38,7 +39,6 @@ _FOR_AGENTS = (
     "claim",
     "insight",
     "done",
-    "notes add",
 )
 
 
@@ -86,8 +86,9 @@ def _run(argv: list[str]) -> int:
         from importlib.metadata import version
 
         raise HelpWanted(f"openevolve-coral {version('openevolve-coral')}\n")
-    command = _find("notes add" if argv[:2] == ["notes", "add"] else argv[0])
-    options = command.parse(argv[1:])
+    words = 2 if argv[:2] == ["notes", "add"] else 1
+    command = _find(" ".join(argv[:words]))
+    options = command.parse(argv[words:])
     if command.kind == "action":
         return send_to_run(options.run, argv)
     reply = (command.handle(options) if command.kind == "local" else view(command, options)) or Reply()
@@ -98,9 +99,10 @@ def _run(argv: list[str]) -> int:
 
 
 def _find(name: str) -> Command:
-    if name in COMMANDS:
+    is_agents_note = name == "notes add" and client.own_mailbox()
+    if name in COMMANDS and not is_agents_note:
         return built_in(name)
-    if name in _FOR_AGENTS:
+    if name in _FOR_AGENTS or is_agents_note:
         if client.own_mailbox():
             raise CoralError(
                 "The run is not going on, so stop work. `coral resume` continues it, with nothing lost."

@@ -4,10 +4,14 @@ from coral_plugin.api.core import Attempt, Count, SearchView, Section, Update, h
 
 
 class IslandsSettings(Section):
+    """These apply under [`--plugin islands`](plugins.md#the-operators-that-ship)."""
+
     count: Count = 2
+    """How many islands the agents are divided among."""
     migrate_every: Count = 10
     """An island sends its best to the next island each time that its agents have made this many evaluations."""
     migrants: Count = 1
+    """How many of its best attempts an island sends."""
 
 
 @hookimpl

@@ -79,7 +79,13 @@ def _held_out_scores(plan: Plan, run: StoredRun, attempts: Sequence[Attempt]) ->
     # Without `held_out`, so that the held-out grader is not hidden from itself. It may give other metrics.
     is_evaluator = held_out[0].kind == plan.task.grader.kind == "openevolve"
     isolate = plan.settings.grader.isolate and is_evaluator
-    unbound: dict[str, object] = {"held_out": None, "gates": [], "constraints": {}, "isolate": isolate}
+    unbound: dict[str, object] = {
+        "held_out": None,
+        "gates": [],
+        "constraints": {},
+        "isolate": isolate,
+        "judge": False,
+    }
     settings = plan.settings.model_copy(update={"grader": plan.settings.grader.model_copy(update=unbound)})
     other = replace(plan, task=replace(plan.task, grader=held_out[0]), settings=settings)
     distinct = list({attempt.id: attempt for attempt in attempts}.values())

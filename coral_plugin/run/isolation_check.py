@@ -38,7 +38,10 @@ def isolated(plan: Plan, on: bool) -> Plan:
 
 
 def require_isolation(plan: Plan, seed: Tree, secret: int, folder: RunFolder) -> None:
-    if plan.settings.grader.isolate and (reason := compare(plan, seed, secret, folder).reason):
+    # A judge reads only the text, so it has nothing to add here, and must not be paid for.
+    grader = plan.settings.grader.model_copy(update={"judge": False})
+    unjudged = replace(plan, settings=plan.settings.model_copy(update={"grader": grader}))
+    if grader.isolate and (reason := compare(unjudged, seed, secret, folder).reason):
         raise UserError(
             f"grader.isolate cannot be used here. {reason} Take the setting out to go on without it."
         )

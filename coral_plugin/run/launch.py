@@ -8,33 +8,33 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from coral_plugin.config.endpoint import EndpointSettings
 from coral_plugin.core.errors import UserError
-from coral_plugin.core.models import Profile
-from coral_plugin.core.records import File, Tree
 from coral_plugin.core.text import format_cost, one_line
-from coral_plugin.evolve.checkpoints import Exporter, inherited_files, read_checkpoint
+from coral_plugin.evolve.checkpoints import Exporter, last_checkpoint, read_checkpoint
+from coral_plugin.evolve.early_stopping import EarlyStopping
 from coral_plugin.grading.leases import Leases, leases_for
 from coral_plugin.grading.pin import digests_of
 from coral_plugin.grading.pool import Executor
+from coral_plugin.inherit.beginning import Beginning, beginning_of, from_checkpoint, keep_project_seed
+from coral_plugin.inherit.starts import choose
+from coral_plugin.judge.choosing import check_same_judges
+from coral_plugin.judge.purse import Purse
 from coral_plugin.plugins.plan import Plan
-from coral_plugin.plugins.registry import offline_note
 from coral_plugin.plugins.run import Ending
 from coral_plugin.run import one_grader, opening
 from coral_plugin.run.audit import audit_best
 from coral_plugin.run.isolation_check import require_isolation
+from coral_plugin.run.notices import about_the_plan, about_the_project
 from coral_plugin.run.one_grader import Written
 from coral_plugin.run.planning import (
     Request,
-    check_editable,
     check_plan,
     plan_for,
     plan_to_resume,
     read_request,
 )
-from coral_plugin.run.profiles import OPENAI_CLIENTS
 from coral_plugin.run.regrade import regrade, with_new_grader
-from coral_plugin.sandbox import landlock
+from coral_plugin.sandbox import ulimits
 from coral_plugin.sandbox.scratch import remove_tree
 from coral_plugin.store import artifacts
 from coral_plugin.store.code import Code
@@ -44,21 +44,27 @@ from coral_plugin.store.run import StoredRun
 from coral_plugin.store.upkeep import Upkeep
 from coral_plugin.store.writer import RecordWriter
 from coral_plugin.supervisor.lifecycle import Observer
+from coral_plugin.supervisor.log_file import LogFile
 from coral_plugin.supervisor.supervisor import Supervisor
-from coral_plugin.tasks.finding import seed_of
+from coral_plugin.tracking.following import Following
 
 _OURS = ("private", "hub", "agents")
 _STOCK = ("best", "checkpoints")
 
 
+@ulimits.raised()
 def start(request: Request, watcher: Observer) -> tuple[Ending, RunFolder]:
     """Every check comes before the first write, and a seed that cannot be graded leaves nothing behind."""
     project, config, settings, plugins = read_request(request)
     plan = plan_for(project, config, settings, plugins, request.model_flags)
+    if not request.stops_early and plan.openevolve.pop("early_stopping_patience", None) is not None:
+        watcher.told("early_stopping_patience is not acted on, since every arm must spend the same budget.")
     beside = Path(request.program).expanduser().parent if request.program else Path()
     folder = RunFolder(Path(request.output or beside / DEFAULT_OUTPUT).expanduser().resolve())
     continues = bool(request.checkpoint and Path(request.checkpoint).resolve().is_relative_to(folder.path))
     checkpoint = read_checkpoint(request.checkpoint) if request.checkpoint else None
+    if checkpoint and request.from_runs:
+        raise UserError("--checkpoint and --from both say where to start. Give one of them.")
     if continues and holds_run(folder):
         limits = {key: getattr(settings, key) for key in ("max_cost", "max_time", "target_score")}
         kept = {
@@ -69,30 +75,33 @@ def start(request: Request, watcher: Observer) -> tuple[Ending, RunFolder]:
         return resume(folder, watcher, kept, more=settings.iterations, openevolve=plan.openevolve), folder
     _check_output(folder, plan, continues)
     check_plan(plan)
-    seed = seed_of(project, plan)
-    hub_files = opening.starter_skills(plan)
+    beginning = beginning_of(plan, project, config, request.from_runs)
     if checkpoint:
-        if not plan.task.program:
-            raise UserError(
-                "A checkpoint holds one file, and this task names none. Set task.program in task.yaml."
-            )
-        seed[plan.task.program] = File(checkpoint.programs[0]["code"].encode(errors="replace"))
-        hub_files |= inherited_files(checkpoint, Path(plan.task.program).suffix)
-        plan = replace(plan, openevolve=plan.openevolve | {"first_iteration": checkpoint.iteration})
-    plan.check_holds_no_key(seed)
-    check_editable(plan, seed)
-    for warning in (*project.warnings, *config.warnings(), *_notices(plan)):
+        beginning = from_checkpoint(beginning, plan, checkpoint)
+        first = max(checkpoint.iteration, last_checkpoint(folder.path))
+        plan = replace(plan, openevolve=plan.openevolve | {"first_iteration": first})
+    for warning in [*about_the_project(plan, project, config), *beginning.notices, *about_the_plan(plan)]:
         watcher.told(warning)
+    if checkpoint and first > checkpoint.iteration:
+        watcher.told(
+            f"The later checkpoints in {folder.path} are kept, so new ones are numbered from {first + 1}."
+        )
     places = {} if plan.task.grader.built_in else {"seed_path": project.seed, "task_path": request.task}
-    leases = leases_for(settings)
-    opened = _new_run(plan, folder, seed, hub_files, Written(project, config), leases)
-    with _logging(folder, request), opened as (record, code, executor):
+    leases, purse = leases_for(settings), Purse(plan)
+    opened = _new_run(plan, folder, beginning, Written(project, config), leases, purse, watcher)
+    level, prefix = config.written.get("log_level"), config.written.get("logger_prefix")
+    with (
+        _logging(folder, request.log_level or level, request.logger_prefix or prefix),
+        opened as (record, code, executor),
+    ):
         for key, path in places.items():
             if path:
                 record.put(key, str(Path(path).expanduser().resolve()))
-        return _supervise(plan, StoredRun(folder, record, code), record, executor, leases, watcher), folder
+        run = StoredRun(folder, record, code)
+        return _supervise(plan, run, record, executor, leases, purse, watcher), folder
 
 
+@ulimits.raised()
 def resume(
     folder: RunFolder,
     watcher: Observer,
@@ -113,16 +122,18 @@ def resume(
             plan = with_new_grader(plan, run, written, overrides)
         else:
             one_grader.check_unchanged(plan, run)
+            check_same_judges(plan, run)
     check_plan(plan)
-    with opening.sole_writer(folder) as (record, code), _logging(folder, Request()):
-        for notice in _notices(plan):
+    with opening.sole_writer(folder) as (record, code), _logging(folder):
+        for notice in about_the_plan(plan):
             watcher.told(notice)
         if plan.settings.max_cost is not None and not (spent := record.get("spent"))["complete"]:
             watcher.told(
                 f"Some earlier spend is unknown. The cap counts only the {format_cost(spent['usd'])} known."
             )
+        purse = Purse(plan, record)
         if written:
-            regrade(plan, StoredRun(folder, record, code), record, written, watcher.told)
+            regrade(plan, StoredRun(folder, record, code), record, written, purse, watcher.told)
         with record.transaction():
             opening.store_plan(plan, record, folder)
             record.add_fact("resume")
@@ -130,9 +141,11 @@ def resume(
         run = StoredRun(folder, record, code)
         leases, base = leases_for(plan.settings), run.base() if plan.frozen else None
         pin = one_grader.pin_of(plan, run)
-        executor = opening.executor_for(plan, record.get("secret"), folder, base=base, pin=pin, leases=leases)
+        executor = opening.executor_for(
+            plan, record.get("secret"), folder, base=base, pin=pin, leases=leases, purse=purse
+        )
         with contextlib.closing(executor):
-            return _supervise(plan, run, record, executor, leases, watcher, said)
+            return _supervise(plan, run, record, executor, leases, purse, watcher, said)
 
 
 def holds_run(folder: RunFolder) -> bool:
@@ -169,7 +182,13 @@ def _check_output(folder: RunFolder, plan: Plan, continues: bool) -> None:
 
 @contextlib.contextmanager
 def _new_run(
-    plan: Plan, folder: RunFolder, seed: Tree, hub_files: Tree, written: Written, leases: Leases
+    plan: Plan,
+    folder: RunFolder,
+    beginning: Beginning,
+    written: Written,
+    leases: Leases,
+    purse: Purse,
+    watcher: Observer,
 ) -> Iterator[tuple[RecordWriter, Code, Executor]]:
     outermost_new = next(
         (path for path in reversed([folder.path, *folder.path.parents]) if not path.exists()), None
@@ -180,16 +199,18 @@ def _new_run(
             unused = record.get("task") is None
             if not unused:
                 raise UserError(f"{folder.path} holds another run. Choose another --output.")
-            pin = digests_of(plan.task.grader)
-            require_isolation(plan, seed, secret, folder)
+            pin, own = digests_of(plan.task.grader), beginning.starts.own
+            require_isolation(plan, own, secret, folder)
             with contextlib.closing(
-                opening.executor_for(plan, secret, folder, base=seed, pin=pin, leases=leases)
+                opening.executor_for(plan, secret, folder, base=own, pin=pin, leases=leases, purse=purse)
             ) as executor:
-                graded = opening.grade_seed(plan, executor, seed)
-                opening.stock_hub(folder, hub_files)
+                chosen = choose(plan, executor, beginning.starts, watcher.told)
+                opening.stock_hub(folder, beginning.hub_files | chosen.hub_files)
                 with record.transaction(durable=True):
-                    opening.begin(plan, record, code, seed, graded)
-                    artifacts.keep(folder, 0, artifacts.GRADING, graded.grade.artifacts)
+                    opening.begin(plan, record, code, chosen.seed, chosen.measured)
+                    if chosen.seed != own:
+                        keep_project_seed(record, code, own)
+                    artifacts.keep(folder, 0, artifacts.GRADING, chosen.measured.grade.artifacts)
                     record.put("secret", secret)
                     one_grader.remember(record, plan, pin, written)
                     opening.store_plan(plan, record, folder)
@@ -203,33 +224,6 @@ def _new_run(
                 for path in [folder.path, *folder.path.parents]:
                     if outermost_new and path.is_relative_to(outermost_new):
                         path.rmdir()
-
-
-def _notices(plan: Plan) -> Iterator[str]:
-    if note := offline_note(profile.runtime for profile in plan.profiles):
-        yield note
-    for profile in dict.fromkeys(plan.profiles):
-        if allowance := profile.model.max_budget_usd:
-            yield _allowance_notice(plan, profile, allowance)
-    if plan.settings.endpoint != EndpointSettings() and not any(
-        p.runtime in OPENAI_CLIENTS for p in plan.profiles
-    ):
-        yield "The `endpoint` settings are not acted on: only the api and opencode runtimes take them."
-    if plan.settings.grader.resources and not plan.settings.cluster:
-        yield "grader.resources is not acted on without --cluster. To give each grading a GPU here, set `gpus`."
-    if plan.settings.sandbox == "off" or not landlock.abi():
-        cause = "`sandbox: off` is set" if landlock.abi() else "This system has no Landlock"
-        yield f"{cause}, so agents and candidates are not confined and can read the grader."
-    elif landlock.abi() < landlock.SIGNALS_ABI:
-        yield "This kernel's Landlock confines files but not signals. Linux 6.12 does both."
-
-
-def _allowance_notice(plan: Plan, profile: Profile, allowance: float) -> str:
-    name, cap = profile.model.name or profile.runtime, plan.settings.max_cost
-    if not plan.can_price(profile):
-        return f"max_budget_usd cannot hold for {name}, whose price is unknown. Give it under `prices`."
-    in_all = "" if cap is None else f" The run may spend {format_cost(cap)} in all (--max-cost)."
-    return f"{name} may spend {format_cost(allowance)} on each evaluation (max_budget_usd).{in_all}"
 
 
 class _Upkeeper(Observer):
@@ -250,12 +244,18 @@ def _supervise(
     record: RecordWriter,
     executor: Executor,
     leases: Leases,
+    purse: Purse,
     watcher: Observer,
     said: str = "",
 ) -> Ending:
     supervisor = Supervisor(plan, run, record, executor, leases)
-    supervisor.life.observers += [Exporter(), _Upkeeper(), watcher]
+    life = supervisor.life
+    purse.hand_to(supervisor.budget, life)
+    life.observers += [purse, Exporter(), _Upkeeper(), watcher]
+    life.observers.append(EarlyStopping(plan.openevolve, plan.task.direction, life))
+    life.observers.append(following := Following(watcher.told))
     ending = supervisor.run(said)
+    following.finish(ending)
     max_time = plan.settings.max_time
     if ending.state == "finished" and (max_time is None or supervisor.budget.elapsed < max_time):
         audit_best(plan, supervisor.stored, record, watcher.told)
@@ -263,18 +263,16 @@ def _supervise(
 
 
 @contextlib.contextmanager
-def _logging(folder: RunFolder, request: Request) -> Iterator[None]:
+def _logging(folder: RunFolder, level: str | None = None, name: str | None = None) -> Iterator[None]:
     """The supervisor's log is `private/supervisor.log`, opened at its first line."""
-    handler = logging.FileHandler(folder.private / "supervisor.log", encoding="utf-8", delay=True)
-    prefix = one_line(f"{request.logger_prefix}.").replace("%", "%%") if request.logger_prefix else ""
+    handler = LogFile(folder.private / "supervisor.log")
+    prefix = one_line(f"{name}.").replace("%", "%%") if name else ""
     handler.setFormatter(logging.Formatter(f"%(asctime)s {prefix}%(name)s %(levelname)s %(message)s"))
-    handler.handleError = lambda record: None  # type: ignore[method-assign]
     ours = logging.getLogger("coral_plugin")
-    ours.setLevel(request.log_level or "INFO")
+    ours.setLevel(logging.getLevelNamesMapping().get((level or "").upper(), logging.INFO))
     ours.addHandler(handler)
     try:
         yield
     finally:
         ours.removeHandler(handler)
-        with contextlib.suppress(OSError):
-            handler.close()
+        handler.close()

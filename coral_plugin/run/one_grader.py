@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -56,8 +57,9 @@ def read_again(plan: Plan, run: StoredRun) -> Written:
         spec = replace(
             evaluator_spec(Path(task.grader.path), written), working_folder=task.grader.working_folder
         )
-        return Written(Project(replace(task, grader=spec), Path(run.record.get("seed_path", ""))), written)
-    is_command = "command" in task.grader.options
+        seed = Path(found_again(run, run.record.get("seed_path", os.devnull)))
+        return Written(Project(replace(task, grader=spec), seed), written)
+    is_command = "command" in task.grader.options or "only_judged" in task.grader.options
     usual = task.grader.path if is_command else task.grader.working_folder
     source = usual if task.grader.built_in else found_again(run, run.record.get("task_path", usual))
     return Written(load_task_folder(Path(source), built_in=task.grader.built_in), written)

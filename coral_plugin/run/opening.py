@@ -2,40 +2,33 @@
 
 import contextlib
 import fcntl
-import os
-import re
 import secrets
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 from coral_plugin import mailbox, prompts
-from coral_plugin.core.bounds import NO_SUCH_METRIC
-from coral_plugin.core.errors import CoralError, UserError
+from coral_plugin.core.errors import UserError
 from coral_plugin.core.records import SEED_AGENT, Attempt, File, Tree
 from coral_plugin.core.scores import merit
-from coral_plugin.core.text import one_line
 from coral_plugin.grading.job import brief_for
 from coral_plugin.grading.leases import Leases, leases_for
-from coral_plugin.grading.measuring import Measured, Method, carry_out
+from coral_plugin.grading.measuring import Measured
 from coral_plugin.grading.pin import Digests, Pin, digests_of
 from coral_plugin.grading.pool import Executor, LocalPool, default_size
 from coral_plugin.grading.referee import Referee
+from coral_plugin.judge.judged import with_judge
+from coral_plugin.judge.purse import Purse
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.sandbox import strays
 from coral_plugin.sandbox.scratch import remove_abandoned_scratch
 from coral_plugin.store import untrusted, workspace
 from coral_plugin.store.code import Code
 from coral_plugin.store.layout import RunFolder
+from coral_plugin.store.out_of_sight import hide_run
 from coral_plugin.store.writer import RecordWriter
 from coral_plugin.supervisor.budget import NOTHING_SPENT
 from coral_plugin.supervisor.evaluations import with_grade
-from coral_plugin.tasks.data import hint_for_ignored
-
-_MISSING = re.compile(
-    r"^.*(No module named|No such file or directory|FileNotFoundError|command not found).*$", re.M
-)
 
 
 @contextlib.contextmanager
@@ -70,12 +63,17 @@ def executor_for(
     base: Tree | None = None,
     pin: Digests | None = None,
     leases: Leases | None = None,
+    purse: Purse | None = None,
 ) -> Executor:
-    """Frozen files are taken from `base`. `pin` is what the grader must be, or else what it is now."""
+    """Frozen files are taken from `base`. `pin` is what the grader must be, or else what it is now.
+
+    A judge, if the run has one, is paid from the `purse`.
+    """
     grader, rules = plan.task.grader, plan.settings.grader
     pinned = Pin(grader, digests_of(grader) if pin is None else pin)
     pool = _pool_for(plan, secret, folder, leases or leases_for(plan.settings))
-    return Referee(pool, rules, plan.frozen, base, pinned)
+    referee = Referee(pool, rules, plan.frozen, base, pinned)
+    return with_judge(referee, plan, purse, folder, base)
 
 
 def _pool_for(plan: Plan, secret: int, folder: RunFolder | None, leases: Leases) -> Executor:
@@ -103,27 +101,6 @@ def new_secret() -> int:
     return secrets.randbits(63)
 
 
-def grade_seed(plan: Plan, executor: Executor, seed: Tree) -> Measured:
-    """Raises if the seed fails for want of a module, a file or a metric, since no agent could mend that."""
-    measured = carry_out(Method(plan.settings.grader, plan.task.direction).alone(seed), executor)
-    grade = plan.redactor().grade(measured.grade)
-    if NO_SUCH_METRIC in grade.feedback:
-        absent = [name for name in plan.settings.grader.constraints if name not in grade.metrics]
-        given = one_line(", ".join(grade.metrics), 300) or "none"
-        if absent:
-            raise UserError(f"grader.constraints bounds {absent[0]}, but the seed's metrics are: {given}.")
-    folder = Path(plan.task.grader.options.get("seed", os.devnull))
-    if not grade.score and (missing := list(_MISSING.finditer(grade.feedback))):
-        cause = one_line(missing[-1][0].lstrip("| "), 300)
-        mend = hint_for_ignored(missing[-1][0], folder, list(seed))
-        raise CoralError(
-            f"The seed cannot be graded: {cause}. {mend or 'Install or supply what is missing, then run again.'}"
-        )
-    if grade.score is None and (hint := hint_for_ignored(grade.feedback, folder, list(seed))):
-        grade = replace(grade, feedback=f"{hint}\n{grade.feedback}")
-    return replace(measured, grade=grade)
-
-
 def begin(plan: Plan, record: RecordWriter, code: Code, seed: Tree, graded: Measured) -> None:
     """Record the seed. Until the caller's transaction commits, the folder holds no run."""
     grade, extra = graded.grade, graded.card
@@ -142,6 +119,8 @@ def begin(plan: Plan, record: RecordWriter, code: Code, seed: Tree, graded: Meas
 
 
 def store_plan(plan: Plan, record: RecordWriter, folder: RunFolder) -> None:
+    """As a run starts and each time it resumes, so a run of an earlier release is hidden from git too."""
+    hide_run(folder)
     record.put("folder", str(folder.path))
     record.put("task", plan.task.to_json())
     record.put("settings", plan.settings.to_json())

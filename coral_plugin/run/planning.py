@@ -17,19 +17,23 @@ from coral_plugin.core.models import Profile
 from coral_plugin.core.records import Tree
 from coral_plugin.core.task import Task
 from coral_plugin.core.text import one_line
+from coral_plugin.evolve import early_stopping
 from coral_plugin.evolve.config_file import ConfigFile, ModelFlags, read_config
+from coral_plugin.grading.pool import default_size
+from coral_plugin.judge.choosing import check_choice_is_users, check_consent, check_judges, with_judges
+from coral_plugin.judge.forms import form_for
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.plugins.registry import Plugins, pick
 from coral_plugin.run.profiles import choose_profiles
-from coral_plugin.sandbox import landlock
+from coral_plugin.sandbox import landlock, ulimits
 from coral_plugin.sandbox.environment import logins
 from coral_plugin.store.run import StoredRun
 from coral_plugin.tasks.finding import openevolve_project, task_project
 from coral_plugin.tasks.project import Project, copies_of
 from coral_plugin.tasks.wanted_agents import with_agents_chosen
 
-_KEPT_FROM_CONFIG = ("checkpoint_interval", "checkpoint_on_improvement", "language")
-_FIXED_FOR_A_RUN = ("strategy", "seed", "data")
+_KEPT_FROM_CONFIG = ("checkpoint_interval", "checkpoint_on_improvement", "language", *early_stopping.KEYS)
+_FIXED_FOR_A_RUN = ("strategy", "seed", "data", "files")
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,11 @@ class Request:
     """Settings from flags and `--set`."""
     log_level: str | None = None
     logger_prefix: str | None = None
+    from_runs: Sequence[str] = ()
+    hidden: Sequence[str] = ()
+    """Paths to hide, beside those that the settings name."""
+    stops_early: bool = True
+    """Whether the config's early stopping applies."""
 
 
 def read_request(request: Request) -> tuple[Project, ConfigFile, Settings, Plugins]:
@@ -73,6 +82,10 @@ def read_request(request: Request) -> tuple[Project, ConfigFile, Settings, Plugi
     has_models = bool(config.models(request.model_flags)[1])
     project, chosen = with_agents_chosen(project, [layer[2] for layer in layers], has_models)
     settings = _combined([project.settings, *chosen, {"plugins": names}], plugins)
+    check_choice_is_users(project.settings, [layer[2] for layer in layers], has_models)
+    if request.hidden:
+        copies = [copy for path in request.hidden for copy in copies_of(Path(path))]
+        settings = settings.model_copy(update={"hide": list(dict.fromkeys([*settings.hide, *copies]))})
     if settings.seed is None:
         settings = settings.model_copy(update={"seed": random.randrange(1 << 31)})
     return project, config, settings, plugins
@@ -124,7 +137,7 @@ def plan_to_resume(
     for key in _FIXED_FOR_A_RUN:
         if key in overrides:
             raise UserError(
-                f"{key} cannot change within a run. Start a new one, with --checkpoint to keep the best."
+                f"{key} cannot change within a run. Start a new one, with --from RUN to keep the best."
             )
     settings = _combined([stored_settings(run, plugins), overrides], plugins)
     theirs = run.record.get("openevolve") | (openevolve or {})
@@ -138,6 +151,7 @@ def plan_to_resume(
     needs_models = (
         settings.runtime is None or pick(plugins.runtimes(), settings.runtime, "runtime").uses_model
     )
+    needs_models |= form_for(task, settings.grader.judge) is not None
     path = (
         theirs["config"] if theirs["config"] and (needs_models or Path(theirs["config"]).exists()) else None
     )
@@ -217,9 +231,11 @@ def _plan(
         return choose_profiles(one_seat, config, flags, plugins)[0]
 
     shared, models = config.models(flags)
+    models += config.evaluator_models(flags)
     headers = secret_headers(settings.endpoint.headers_to_send({}))
     keys = frozenset(filter(None, [*(model.api_key for model in (shared, *models)), *headers]))
-    return _held_to_allowances(Plan(task, settings, profiles, plugins, hidden, theirs, choose, keys))
+    plan = Plan(task, settings, profiles, plugins, hidden, theirs, choose, keys)
+    return _held_to_allowances(with_judges(plan, config))
 
 
 def _held_to_allowances(plan: Plan) -> Plan:
@@ -237,6 +253,10 @@ def _held_to_allowances(plan: Plan) -> Plan:
 def check_plan(plan: Plan) -> None:
     pick(plan.plugins.strategies(), plan.settings.strategy, "strategy").check(plan)
     check_sandbox(plan.settings)
+    seats = len(plan.profiles)
+    ulimits.require_room(agents=seats, workers=plan.task.grader.workers or default_size(seats))
+    check_judges(plan)
+    check_consent(plan)
     grader = plan.settings.grader
     commands = [grader.test_command, *grader.gates, *(profile.command for profile in plan.profiles)]
     if any(plan.redactor()(command) != command for command in commands if command):

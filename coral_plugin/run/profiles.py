@@ -4,8 +4,9 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from coral_plugin.config.agent_settings import MAX_AGENTS, Member
 from coral_plugin.config.endpoint import EndpointSettings
-from coral_plugin.config.settings import MAX_AGENTS, Member, Settings
+from coral_plugin.config.settings import Settings
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.models import Model, Profile
 from coral_plugin.evolve.config_file import ConfigFile, ModelFlags
@@ -43,16 +44,28 @@ def choose_profiles(
             seats[model] += 1
         else:
             model = shared
-        profile = _profile(member, settings, model, bool(name), flags, plugins)
-        if profile.runtime in OPENAI_CLIENTS:
-            # Headers may hold keys, so the run's do not go to a member's own address.
-            has_own_address = profile.model.api_base != model.api_base and bool(member.api_base)
-            if member.endpoint:
-                profile = _speaking(profile, member.endpoint, _written_for(member, config))
-            elif not has_own_address:
-                profile = _speaking(profile, settings.endpoint, config.section("coral"))
-        profiles.append(profile)
+        profiles.append(profile_of(member, settings, config, model, bool(name), flags, plugins))
     return tuple(profiles)
+
+
+def profile_of(
+    member: Member,
+    settings: Settings,
+    config: ConfigFile,
+    model: Model,
+    named: bool,
+    flags: ModelFlags,
+    plugins: Plugins,
+) -> Profile:
+    """`named` says that the user chose this model by name, whatever runtime it is for."""
+    profile = _profile(member, settings, model, named, flags, plugins)
+    if profile.runtime not in OPENAI_CLIENTS:
+        return profile
+    if member.endpoint:
+        return _speaking(profile, member.endpoint, _written_for(member, config))
+    # Headers may hold keys, so the run's do not go to a member's own address.
+    has_own_address = profile.model.api_base != model.api_base and bool(member.api_base)
+    return profile if has_own_address else _speaking(profile, settings.endpoint, config.section("coral"))
 
 
 def _speaking(profile: Profile, endpoint: EndpointSettings, written: dict[str, Any]) -> Profile:
@@ -77,6 +90,8 @@ def _profile(
     command = member.agent_command or settings.agent_command
     configured = _RUNTIME_OF_PROVIDER.get(model.provider)
     name = member.runtime or settings.runtime or ("command" if command else None)
+    if name is None and model.is_manual:
+        name = "external"
     if name is None and (model.name or configured not in ("api", None)):
         if configured is None:
             raise UserError(
@@ -84,6 +99,11 @@ def _profile(
             )
         name = configured
     runtime = pick(plugins.runtimes(), name or TunerRuntime.name, "runtime")
+    if runtime.uses_model and model.is_manual:
+        raise UserError(
+            f"llm.manual_mode asks for no calls to a model, and the {runtime.name} runtime would make them. "
+            "Take one of the two out."
+        )
     if not runtime.uses_model:
         model = Model()
     elif ("api" if runtime.name in OPENAI_CLIENTS else runtime.name) != configured:

@@ -14,11 +14,14 @@ from coral_plugin.core.scores import beats, merit, same_but_for_rounding
 from coral_plugin.grading.measuring import Measured, Method, carry_out
 from coral_plugin.grading.pin import digests_of
 from coral_plugin.grading.pool import Executor
+from coral_plugin.judge.choosing import with_judges
+from coral_plugin.judge.purse import Booking, Purse
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.run import one_grader, opening
 from coral_plugin.run.isolation_check import require_isolation
 from coral_plugin.run.one_grader import RULES, Written
 from coral_plugin.run.planning import check_editable
+from coral_plugin.run.seed_check import grade_seed
 from coral_plugin.store import untrusted
 from coral_plugin.store.revisions import OUTDATED, REJECTED, Revisions
 from coral_plugin.store.run import StoredRun
@@ -52,13 +55,20 @@ def with_new_grader(plan: Plan, run: StoredRun, written: Written, overrides: dic
         update={"grader": checked(GraderSettings, rules, "The settings", "grader")}
     )
     settings = settings.model_copy(update={"data": list(plan.task.grader.data.values())})
-    return replace(plan, settings=settings, task=written.project.task_under(settings))
+    return with_judges(
+        replace(plan, settings=settings, task=written.project.task_under(settings)), written.config
+    )
 
 
 def regrade(
-    plan: Plan, run: StoredRun, record: RecordWriter, written: Written, tell: Callable[[str], None]
+    plan: Plan,
+    run: StoredRun,
+    record: RecordWriter,
+    written: Written,
+    purse: Purse,
+    tell: Callable[[str], None],
 ) -> None:
-    """Nothing is written until every grading is done, so an interruption leaves the run as it was."""
+    """No score is written until every grading is done, so an interruption leaves the ranking as it was."""
     old_base, secret, pin = run.base(), record.get("secret"), digests_of(plan.task.grader)
     is_read_again = plan.frozen and plan.task.grader.kind != "openevolve"
     base = seed_of(written.project, plan) if is_read_again else old_base
@@ -67,8 +77,9 @@ def regrade(
     seed = run.code.read(record.attempt(0).id)
     require_isolation(plan, seed, secret, run.folder)
     tell("Grading the seed and the leaders with the new grader.")
-    with contextlib.closing(opening.executor_for(plan, secret, run.folder, base=base, pin=pin)) as executor:
-        results = [_with_result(record.attempt(0), opening.grade_seed(plan, executor, seed))]
+    executor = opening.executor_for(plan, secret, run.folder, base=base, pin=pin, purse=purse)
+    with contextlib.closing(executor := Booking(executor, purse, record)):
+        results = [_with_result(record.attempt(0), grade_seed(plan, executor, seed))]
         results += _leaders_again(plan, run, executor, results[0])
     with record.transaction(durable=True):
         Revisions(record, plan.task.direction).regrade(results)

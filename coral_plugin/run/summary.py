@@ -7,6 +7,7 @@ from coral_plugin.core.frozen import any_configuration, differing
 from coral_plugin.core.records import SHORT_ID, Attempt
 from coral_plugin.core.scores import format_score
 from coral_plugin.core.text import one_line
+from coral_plugin.plugins.run import Ending
 from coral_plugin.run.audit_verdict import Finding, latest_finding
 from coral_plugin.store.revisions import TAINTED
 from coral_plugin.store.run import StoredRun
@@ -14,6 +15,10 @@ from coral_plugin.tasks.main_program import is_support
 
 _FAR_BEYOND = 10.0
 _FEWEST_OTHER_STEPS = 2
+
+
+def how_the_run_ended(ending: Ending) -> str:
+    return f"The run {ending.state}: {ending.reason.rstrip('.')}."
 
 
 def about_the_best(run: StoredRun) -> list[str]:

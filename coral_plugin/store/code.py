@@ -7,6 +7,7 @@ agent's config, hooks and attributes have nothing to act on.
 import difflib
 import functools
 import os
+import re
 import stat
 import time
 import zlib
@@ -25,6 +26,7 @@ from dulwich.repo import Repo
 from coral_plugin.core.records import File, Tree
 
 _FILE, _EXECUTABLE = 0o100644, 0o100755
+_COMMIT_ID = re.compile(r"[0-9a-f]{40}")
 _PIECE = 4 << 20
 _FOLDERS_REMEMBERED = 4096
 _LONGEST_LINE_SHOWN = 400
@@ -58,9 +60,12 @@ class Code:
                 config.set(b"core", b"fsyncObjectFiles", True)
                 config.set(b"gc", b"auto", b"0")
                 config.write_to_path()
+            for name in ("HEAD", "config"):
+                with (draft / name).open("rb") as file:
+                    os.fsync(file.fileno())
             draft.rename(path)
         # A writer that was killed leaves these, and they would block the same object for ever.
-        for stale in [*path.glob("objects/*/*.lock"), *path.glob("*.lock")]:
+        for stale in [*path.glob("objects/*/*.lock"), *path.glob("refs/*/*.lock"), *path.glob("*.lock")]:
             stale.unlink()
         return cls(path)
 
@@ -132,11 +137,28 @@ class Code:
 
     def point(self, ref: str, commit: str) -> None:
         """Move `refs/REF`. Written directly, since dulwich would read every packed ref first."""
-        path = self._path / "refs" / ref
+        path, draft = self._path / "refs" / ref, self._path / "next-ref"
+        with draft.open("w") as file:
+            print(commit, file=file, flush=True)
+            # Or a power cut could leave the ref empty, which git takes for a corrupt repository.
+            os.fsync(file.fileno())
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._path / "next-ref"
-        draft.write_text(commit + "\n")
         draft.replace(path)
+
+    def mend_refs(self, wanted: dict[str, str]) -> None:
+        """Point those of the `wanted` refs that are missing or empty, and leave no other ref empty."""
+        sound = {name.decode().removeprefix("refs/") for name in self._repo.refs.get_packed_refs()}
+        for path in list(self._path.glob("refs/*/*")):
+            ref = f"{path.parent.name}/{path.name}"
+            if path.stat().st_size or path.is_dir():
+                sound.add(ref)
+                continue
+            path.unlink()
+            sound.discard(ref)
+            if _COMMIT_ID.fullmatch(path.name) and path.name.encode() in self._objects:
+                self.point(ref, path.name)
+        for ref in wanted.keys() - sound:
+            self.point(ref, wanted[ref])
 
     def blob(self, blob: str) -> bytes:
         return bytes(self._objects[blob.encode()].data)

@@ -5,16 +5,21 @@ import itertools
 import os
 import re
 import stat
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from coral_plugin.core.errors import UserError
+from coral_plugin.core.records import File
 from coral_plugin.core.text import one_line, printable
 from coral_plugin.store import untrusted
 
 MAX_FILE_BYTES = 1 << 20
 MAX_FILES = 50_000
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n---[ \t]*(?:\n|$)", re.DOTALL)
+_NOTE_NAME = re.compile(r"(\w[\w .-]{0,80}/){0,6}\w[\w .-]{0,100}")
+HOW_TO_ADD = "Write a note with `coral notes add NAME TEXT`. NAME is a plain path, such as radii/lp."
 _FIELD = re.compile(r"^(\w+)[ \t]*:[ \t]*(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
 
 
@@ -101,3 +106,22 @@ def skills(hub: Path) -> list[Page]:
             )
             pages += _page(hub, path, folder.removeprefix("skills/"), found, others)
     return pages
+
+
+def add_note(hub: Path, name: str, author: str, text: str) -> str:
+    """Write a note, or add to it. Returns its path from the hub."""
+    if not _NOTE_NAME.fullmatch(name):
+        raise UserError(HOW_TO_ADD)
+    path = f"notes/{name.removesuffix('.md')}.md"
+    text, now = printable(text).strip(), time.strftime("%Y-%m-%dT%H:%M:%S%z")
+    try:
+        earlier = untrusted.read(hub, path, MAX_FILE_BYTES).content.rstrip()
+        content = earlier + f"\n\n**{author}, {now}**\n\n{text}\n".encode()
+    except FileNotFoundError:
+        content = f"---\nauthor: {author}\ncreated: {now}\n---\n{text}\n".encode()
+    except OSError as error:
+        raise UserError(f"Cannot add to {path}: {error.strerror}. Choose another name.") from error
+    if len(content) > MAX_FILE_BYTES:
+        raise UserError("A note may hold 1 MB. Start another.")
+    untrusted.write(hub, path, File(content))
+    return path

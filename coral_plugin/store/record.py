@@ -163,6 +163,9 @@ class Record:
     def tree_of(self, seq: int) -> str:
         return str(self._number("SELECT tree FROM attempts WHERE seq = ?", (seq,)))
 
+    def ids(self) -> list[tuple[int, str]]:
+        return self._database.execute("SELECT seq, id FROM attempts").fetchall()
+
     def shared_ids(self) -> list[tuple[int, str]]:
         return self._database.execute(
             "SELECT seq, id FROM attempts WHERE shared AND status != 'pending'"

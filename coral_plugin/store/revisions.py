@@ -14,6 +14,9 @@ from coral_plugin.store.writer import RecordWriter
 
 REJECTED, RESTORED, REGRADED = "rejected", "restored", "regraded"
 """The kinds of fact. The first is also the key of a card that holds the reason and the former result."""
+CORRECTED = "coral.corrected"
+"""The kind of fact that says that an attempt was graded again, since grading had been at fault. It has a prefix
+because a plugin may already use the plain word."""
 OUTDATED = "outdated"
 """The key of a card that holds the score from an earlier grader."""
 TAINTED = "built_on_rejected"
@@ -97,6 +100,12 @@ class Revisions:
                 if old != attempt:
                     self._save(old)
             self._conclude(REGRADED, None, replaced=replaced)
+
+    def correct(self, attempt: Attempt) -> None:
+        """Take this result in place of a failure that was not the attempt's own."""
+        with self._record.transaction(durable=True):
+            self._save(attempt)
+            self._conclude(CORRECTED, attempt.seq)
 
     def descendants(self, attempt: Attempt) -> list[Attempt]:
         family, found = {attempt.id}, []

@@ -10,7 +10,7 @@ from coral_plugin.sandbox.wrap import wrapped
 
 EVERY = 2000
 # Geometric packing rewrites each object a logarithmic number of times, and never drops one.
-_SCRIPT = "git repack -q -d -n --geometric=2 && git pack-refs --all"
+_SCRIPT = "git repack -q -d -n --geometric=2 && git -c core.fsync=reference pack-refs --all"
 
 
 class Upkeep:

@@ -1,16 +1,15 @@
 """The commands by which agents change things."""
 
 import re
-import time
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 
 from coral_plugin.core.commands import ATTEMPT_HELP, Command, Reply, whole_number
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.heartbeats import Heartbeat
-from coral_plugin.core.records import Attempt, File
+from coral_plugin.core.records import Attempt
 from coral_plugin.core.text import one_line, printable, table
-from coral_plugin.store import knowledge, untrusted
+from coral_plugin.store import knowledge
 from coral_plugin.store.hub import Hub
 from coral_plugin.supervisor.calls import Call
 from coral_plugin.supervisor.messages import BUILT_IN, NOT_HEARTBEATS, Messages
@@ -18,7 +17,6 @@ from coral_plugin.supervisor.workspaces import Workspaces
 from coral_plugin.views import attempts
 from coral_plugin.views import knowledge as knowledge_views
 
-_NOTE_NAME = re.compile(r"(\w[\w .-]{0,80}/){0,6}\w[\w .-]{0,100}")
 _LONGEST_PROMPT = 4000
 
 
@@ -34,10 +32,12 @@ def _note_options(parser: ArgumentParser) -> None:
 
 
 def _heartbeat_options(parser: ArgumentParser) -> None:
-    parser.add_argument("action", nargs="?", choices=["list", "set", "remove", "reset"], default="list")
-    parser.add_argument("name", nargs="?")
+    parser.add_argument(
+        "action", nargs="?", choices=["list", "set", "remove", "reset"], default="list", help="default: list"
+    )
+    parser.add_argument("name", nargs="?", help="the heartbeat to set or remove")
     parser.add_argument("--every", type=whole_number, metavar="N", help="evaluations between prompts")
-    parser.add_argument("--prompt", default="", metavar="TEXT")
+    parser.add_argument("--prompt", default="", metavar="TEXT", help="what it asks for")
     parser.add_argument(
         "--trigger", choices=["interval", "plateau"], help="plateau counts those with no personal best"
     )
@@ -97,23 +97,10 @@ class AgentCommands:
             options.read = options.read or (words[0] if words else None)
             return knowledge_views.read_notes(call.viewer, options)
         knowledge_views.require(call.viewer.access.notes, "notes")
-        if words[0] != "add" or len(words) < 3 or not _NOTE_NAME.fullmatch(words[1]):
-            raise UserError(
-                "Write a note with `coral notes add NAME TEXT`. NAME is a plain path, such as radii/lp."
-            )
+        if words[0] != "add" or len(words) < 3:
+            raise UserError(knowledge.HOW_TO_ADD)
         run, author = call.run, call.agent.name
-        path = f"notes/{words[1].removesuffix('.md')}.md"
-        text, now = printable(run.redact(" ".join(words[2:]))).strip(), time.strftime("%Y-%m-%dT%H:%M:%S%z")
-        try:
-            earlier = untrusted.read(run.stored.folder.hub, path, knowledge.MAX_FILE_BYTES).content.rstrip()
-            content = earlier + f"\n\n**{author}, {now}**\n\n{text}\n".encode()
-        except FileNotFoundError:
-            content = f"---\nauthor: {author}\ncreated: {now}\n---\n{text}\n".encode()
-        except OSError as error:
-            raise UserError(f"Cannot add to {path}: {error.strerror}. Choose another name.") from error
-        if len(content) > knowledge.MAX_FILE_BYTES:
-            raise UserError("A note may hold 1 MB. Start another.")
-        untrusted.write(run.stored.folder.hub, path, File(content))
+        path = knowledge.add_note(run.stored.folder.hub, words[1], author, run.redact(" ".join(words[2:])))
         self._hub.written_by(path, author)
         return Reply(f"Saved .coral/{path}.", {"name": path.removeprefix("notes/"), "author": author})
 

@@ -108,6 +108,7 @@ class Briefings:
             result=clip(outcome(origin), _ORIGIN_CHARACTERS),
             machine=self._machine,
             loose_markers=has_markers and not task.enforce_evolve_blocks,
+            inherited=self.workspaces.inherited(),
             guides=[name for name in _GUIDES if self.stored.code.text(origin.id, name)],
         )
 

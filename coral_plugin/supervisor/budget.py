@@ -1,6 +1,5 @@
 """Evaluations, dollars and time: what has been used, and what is left."""
 
-import time
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +8,22 @@ from coral_plugin.core.records import Usage
 from coral_plugin.core.scores import reaches, target_reached
 from coral_plugin.core.text import format_cost, one_line
 from coral_plugin.plugins.plan import Plan
+from coral_plugin.sandbox import freezes
 from coral_plugin.store.writer import RecordWriter
 from coral_plugin.supervisor.lifecycle import Lifecycle
 from coral_plugin.supervisor.roster import Roster
 
 NOTHING_SPENT: dict[str, Any] = {"usd": 0.0, "estimated_usd": 0.0, "tokens": 0, "complete": True}
+
+
+def with_usage(spent: dict[str, Any], usage: Usage) -> dict[str, Any]:
+    dollars = usage.cost_usd or 0.0
+    return {
+        "usd": spent["usd"] + dollars,
+        "estimated_usd": spent["estimated_usd"] + (dollars if usage.estimated else 0.0),
+        "tokens": spent["tokens"] + usage.tokens,
+        "complete": spent["complete"] and usage.cost_usd is not None,
+    }
 
 
 class Budget:
@@ -27,14 +37,14 @@ class Budget:
         )
         self._uses_model = any(plan.runtime(profile).uses_model for profile in plan.profiles)
         self._earlier = record.get("progress")["elapsed"]
-        self._began = time.monotonic()
+        self._began = freezes.awake()
         self._spent = NOTHING_SPENT | record.get("spent")
         self.is_paused = False
 
     @property
     def elapsed(self) -> float:
         """Working time, which leaves out pauses and the time between a stop and a resume."""
-        return float(self._earlier + (0.0 if self.is_paused else time.monotonic() - self._began))
+        return float(self._earlier + (0.0 if self.is_paused else freezes.awake() - self._began))
 
     @property
     def evaluations_left(self) -> int:
@@ -59,13 +69,19 @@ class Budget:
 
     def pause(self, is_paused: bool) -> None:
         """Stop or start the clock."""
-        self._earlier, self._began = self.elapsed, time.monotonic()
+        self._earlier, self._began = self.elapsed, freezes.awake()
         self.is_paused = is_paused
         self.watch_time()
 
     def watch_time(self) -> None:
         if (seconds := self.seconds_left) is not None and not self.is_paused:
-            self._life.loop.call_later(seconds + 0.01, self.enforce)
+            self._life.loop.call_later(seconds + 0.01, self._check_time)
+
+    def _check_time(self) -> None:
+        """Time may be left, since a freeze of the machine is not working time."""
+        self.enforce()
+        if self.seconds_left:
+            self.watch_time()
 
     def spend(self, spender: str, usage: Usage) -> None:
         """Record one request, by an agent or by something else such as the verifier, and hold the cap."""
@@ -85,13 +101,7 @@ class Budget:
         self._add(Usage(cost_usd=None))
 
     def _add(self, usage: Usage) -> None:
-        spent, dollars = self._spent, usage.cost_usd or 0.0
-        self._spent = {
-            "usd": spent["usd"] + dollars,
-            "estimated_usd": spent["estimated_usd"] + (dollars if usage.estimated else 0.0),
-            "tokens": spent["tokens"] + usage.tokens,
-            "complete": spent["complete"] and usage.cost_usd is not None,
-        }
+        self._spent = with_usage(self._spent, usage)
         self._record.put("spent", self._spent)
 
     def enforce(self) -> None:

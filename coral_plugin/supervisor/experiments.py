@@ -15,6 +15,7 @@ from coral_plugin.core.text import format_duration, one_line, table
 from coral_plugin.grading.leases import Leases
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.sandbox.environment import VISIBLE_GPUS
+from coral_plugin.sandbox.freezes import awake
 from coral_plugin.sandbox.strays import end_strays
 from coral_plugin.sandbox.wrap import wrapped
 from coral_plugin.store import untrusted
@@ -170,7 +171,7 @@ class Experiments:
         self._advance()
 
     def _advance(self) -> None:
-        limit, now = self.plan.settings.limits.exec_time, time.monotonic()
+        limit, now = self.plan.settings.limits.exec_time, awake()
         for job in list(self._unfinished):
             if job.agent not in self.roster.seats:
                 self._end(job, "Its agent left.")
@@ -212,7 +213,7 @@ class Experiments:
             untrusted.remove_at(*place)
             flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_APPEND
             job.log = open(os.open(place[1], flags, 0o666, dir_fd=place[0]), "rb+", buffering=0)  # noqa: SIM115
-        job.started = time.monotonic()
+        job.started = awake()
         job.process = subprocess.Popen(
             wrapped(job.argv, replace(self.workspaces.policy(agent), gpus=True)),
             cwd=job.folder,
@@ -226,7 +227,7 @@ class Experiments:
     def _end(self, job: _Job, why: str) -> None:
         if job.status is not None or job.told_to_end is not None:
             return
-        job.why_ended, job.told_to_end = why, time.monotonic()
+        job.why_ended, job.told_to_end = why, awake()
         if job.process:
             job.process.terminate()
         else:

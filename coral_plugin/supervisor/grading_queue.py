@@ -1,25 +1,37 @@
 """Hands files to the grader, and brings each result back to the supervisor's thread."""
 
+import errno
+import functools
+import os
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
 from coral_plugin.core.paired import Pair
 from coral_plugin.core.records import Attempt, Grade, Tree
+from coral_plugin.grading.failures import tells_of_a_kill
 from coral_plugin.grading.job import Job
 from coral_plugin.grading.measuring import Measured, Measurement, Method
 from coral_plugin.grading.pool import Executor
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.store.code import Code
 from coral_plugin.store.writer import RecordWriter
+from coral_plugin.supervisor.controls import Controls
 from coral_plugin.supervisor.lifecycle import Lifecycle
 
 _KNOWN = "These files have been graded before, so this is the known result. Change something first."
 _PAIRED = "paired"
 """The kind of fact that keeps the measurements behind a paired score."""
 _COMPARISONS_REMEMBERED = 40
+_SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
 
 Graded = Callable[[Measured], None]
+
+
+def _ran_short(grade: Grade) -> bool:
+    """Gradings side by side can use up what is enough for any one of them, and so for a control."""
+    names_a_shortage = any(os.strerror(number) in grade.feedback for number in _SHORTAGES)
+    return not grade.score and (names_a_shortage or tells_of_a_kill(grade.feedback))
 
 
 class GradingQueue:
@@ -29,23 +41,55 @@ class GradingQueue:
         self._plan, self._record, self._code, self._executor, self._life = plan, record, code, executor, life
         self._redact = plan.redactor()
         self._method = Method(plan.settings.grader, plan.task.direction)
+        self._held: deque[tuple[Job, Callable[[Grade], None], bool]] = deque()
+        self._running, self._is_alone = 0, False
+        self._controls = Controls(record=record, code=code, life=life, run=self.run)
         self._in_line: deque[tuple[Attempt, Tree, Graded]] = deque()
         """Paired attempts go one at a time, so that each meets the best that those before it have left."""
         self._earlier: deque[Sequence[Pair]] = deque(
             (fact.data["pairs"] for fact in record.facts(_PAIRED)), _COMPARISONS_REMEMBERED
         )
 
-    def run(self, job: Job, then: Callable[[Grade], None]) -> None:
-        """A fault in grading itself ends the run."""
+    def run(self, job: Job, then: Callable[[Grade], None], alone: bool = False) -> None:
+        """A fault in grading itself ends the run. With `alone`, no other job is graded meanwhile."""
+        self._held.append((job, then, alone))
+        self._release()
+
+    def _release(self) -> None:
+        while self._held and not (self._running and (self._is_alone or self._held[0][2])):
+            job, then, self._is_alone = self._held.popleft()
+            self._submit(job, then)
+
+    def _submit(self, job: Job, then: Callable[[Grade], None]) -> None:
         life = self._life
+        self._running += 1
 
         def done(future: Future[Grade]) -> None:
-            if not future.cancelled() and not life.closed:
+            self._running -= 1
+            if life.closed:
+                return
+            self._release()
+            if not future.cancelled():
                 then(self._redact.grade(future.result()))
 
         self._executor.submit(job).add_done_callback(lambda future: life.call_soon(done, future))
 
     def grade(self, attempt: Attempt, tree: Tree, then: Graded) -> None:
+        """A failure is passed on only once grading itself has been seen to work."""
+
+        def measured(result: Measured, *, may_repeat: bool) -> None:
+            def vetted(was_sound: bool) -> None:
+                if not may_repeat or (was_sound and not _ran_short(result.grade)):
+                    return then(result)
+                self._measure(attempt, tree, functools.partial(measured, may_repeat=False), alone=True)
+
+            if result.card.get("cached"):
+                return then(result)
+            self._controls.vet(attempt, result.grade, vetted)
+
+        self._measure(attempt, tree, functools.partial(measured, may_repeat=True))
+
+    def _measure(self, attempt: Attempt, tree: Tree, then: Graded, *, alone: bool = False) -> None:
         """Not at all if its result is known, and several times if it may be a new best."""
         record = self._record
         known = self._plan.task.grader.deterministic and record.scored_with_tree(record.tree_of(attempt.seq))
@@ -59,7 +103,7 @@ class GradingQueue:
                 self._measure_first_in_line()
         else:
             best = record.best()
-            self._drive(self._method.repeated_if_better(tree, best.score if best else None), then)
+            self._drive(self._method.repeated_if_better(tree, best.score if best else None), then, alone)
 
     def _measure_first_in_line(self) -> None:
         attempt, tree, then = self._in_line[0]
@@ -85,14 +129,14 @@ class GradingQueue:
             self._method.in_turns(tree, rival, self._code.read(rival.id), list(self._earlier)), measured
         )
 
-    def _drive(self, measurement: Measurement, then: Graded) -> None:
+    def _drive(self, measurement: Measurement, then: Graded, alone: bool = False) -> None:
         def go_on(grade: Grade) -> None:
             try:
                 job = measurement.send(grade)
             except StopIteration as end:
                 measured: Measured = end.value
             else:
-                return self.run(job, go_on)
+                return self.run(job, go_on, alone)
             then(measured)
 
-        self.run(next(measurement), go_on)
+        self.run(next(measurement), go_on, alone)

@@ -116,10 +116,11 @@ class Messages:
         self.delivered(agent, received)
         return [message for message in messages if message not in received]
 
-    def carried(self, request: str, messages: list[Message]) -> None:
+    def carried(self, agent: str, request: str, messages: list[Message]) -> None:
         """Call this after the reply is written. A kill in between then repeats a message and never drops it."""
         with self._record.transaction():
             self._record.mark_carried([message.id for message in messages], request)
+        self._transcribe(agent, messages)
 
     def promise(self, agent: str, messages: list[Message]) -> None:
         """These are in the prompt of a turn that may yet fail to start."""
@@ -134,8 +135,12 @@ class Messages:
             return
         with self._record.transaction():
             self._record.mark_delivered(message.id for message in messages)
+        self._transcribe(agent, messages)
+
+    def _transcribe(self, agent: str, messages: list[Message]) -> None:
+        """Each is noted when it is first sent. We learn that it arrived only after the agent has acted on it."""
         for message in messages:
-            if message.name != RESULT:
+            if message.name != RESULT and not message.carrier:
                 self._roster.note(
                     agent, "heartbeat", name=message.name, text=message.prompt, attempt=message.attempt
                 )

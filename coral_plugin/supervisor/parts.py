@@ -118,6 +118,7 @@ class Parts:
         )
         self.team: Team = Team(
             settings=settings,
+            folder=stored.folder,
             record=record,
             life=life,
             roster=roster,
@@ -150,6 +151,7 @@ class Parts:
             state=state,
             budget=budget,
             messages=messages,
+            queue=queue,
             strategy=strategy,
         )
         for_owner = OwnerCommands(

@@ -1,20 +1,26 @@
-"""Makes a live run follow a rejection or a regrade, whether it comes now or came while the run was stopped."""
+"""Makes a live run follow a rejection, regrade or correction, whether it comes now or came while it was stopped."""
 
+import functools
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from coral_plugin import prompts
 from coral_plugin.core.commands import Reply
 from coral_plugin.core.records import Agent, Fact
+from coral_plugin.core.scores import format_score
+from coral_plugin.grading.measuring import Measured
 from coral_plugin.plugins.run import Call
 from coral_plugin.plugins.strategy import Strategy
 from coral_plugin.store.hub import Hub
-from coral_plugin.store.revisions import REGRADED, REJECTED, RESTORED, TAINTED, Revisions
+from coral_plugin.store.revisions import CORRECTED, REGRADED, REJECTED, RESTORED, TAINTED, Revisions
 from coral_plugin.store.run import StoredRun
 from coral_plugin.store.viewer import Viewer
 from coral_plugin.store.writer import RecordWriter
 from coral_plugin.supervisor.budget import Budget
+from coral_plugin.supervisor.controls import DOUBTED
+from coral_plugin.supervisor.evaluations import with_grade
+from coral_plugin.supervisor.grading_queue import GradingQueue
 from coral_plugin.supervisor.lifecycle import Lifecycle
 from coral_plugin.supervisor.messages import REVISED, Messages
 from coral_plugin.supervisor.roster import Roster
@@ -34,23 +40,54 @@ class SecondThoughts:
     state: StoredState
     budget: Budget
     messages: Messages
+    queue: GradingQueue
     strategy: Callable[[], Strategy]
+    in_hand: int = field(default=0, init=False)
+    """How many doubted attempts are being graded."""
 
     def reject(self, call: Call, options: Namespace) -> Reply:
         options.reason = call.run.redact(options.reason)
         reply = reject_or_undo(Revisions(self.record, self.stored.task.direction), self.stored, options)
+        self._take_up(reply.text.splitlines()[0])
+        return reply
+
+    def grade_doubted(self) -> None:
+        """Grade again, at no cost to the budget, what failed just before grading was found to be broken."""
+        for seq in self.record.get(DOUBTED, []):
+            if (attempt := self.record.attempt(seq)).status == "pending":
+                continue  # The supervisor was killed before it had recorded the failure.
+            self.in_hand += 1
+            self.queue.grade(
+                attempt, self.stored.code.read(attempt.id), functools.partial(self._correct, seq)
+            )
+
+    def _correct(self, seq: int, measured: Measured) -> None:
+        self.in_hand -= 1
+        old = self.record.attempt(seq)
+        new = with_grade(replace(old, extra=old.extra | measured.card), measured.grade, old.elapsed)
+        is_corrected = new.score not in (None, old.score) and REJECTED not in old.extra
+        with self.record.transaction(durable=True):
+            self.record.put(DOUBTED, [other for other in self.record.get(DOUBTED) if other != seq])
+            if is_corrected:
+                Revisions(self.record, self.stored.task.direction).correct(new)
+        if is_corrected:
+            self._take_up(
+                f"#{seq} had failed through no fault of its own, and scores {format_score(new.score)}."
+            )
+
+    def _take_up(self, news: str) -> None:
         self.roster.read_again()
         self.follow()
         self.hub.repair()
-        self.life.tell(reply.text.splitlines()[0])
+        self.life.tell(news)
         for observer in self.life.observers:
             observer.revised()
         self.budget.enforce()
-        return reply
 
     def follow(self) -> None:
         """Tell the strategy and the agents of each change that they have not heard of."""
-        facts = list(self.record.facts(REJECTED, RESTORED, REGRADED, after=self.record.get(_FOLLOWED, 0)))
+        kinds = (REJECTED, RESTORED, REGRADED, CORRECTED)
+        facts = list(self.record.facts(*kinds, after=self.record.get(_FOLLOWED, 0)))
         if not facts:
             return
         with self.state.transaction():

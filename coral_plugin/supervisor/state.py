@@ -9,12 +9,12 @@ from coral_plugin.core.errors import CoralError
 from coral_plugin.core.records import AGENT_FIELDS_IN_EXTRA
 from coral_plugin.store.hub import Hub
 from coral_plugin.store.record import SHOWN
-from coral_plugin.store.revisions import REGRADED, REJECTED, RESTORED
+from coral_plugin.store.revisions import CORRECTED, REGRADED, REJECTED, RESTORED
 from coral_plugin.store.writer import RecordWriter
 from coral_plugin.supervisor.roster import Roster
 
 _PLUGIN_KEY = re.compile(r"(?!hub\.|heartbeats/)[\w-]+[./].+", re.DOTALL)
-_OUR_FACTS = ("command", "fork", "fresh", "resume", "paired", SHOWN, REJECTED, RESTORED, REGRADED)
+_OUR_FACTS = ("command", "fork", "fresh", "resume", "paired", SHOWN, REJECTED, RESTORED, REGRADED, CORRECTED)
 
 
 class StoredState:

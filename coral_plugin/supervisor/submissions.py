@@ -139,7 +139,8 @@ class Submissions:
         )
         advice = self.strategy().after_evaluation(agent, attempt)
         news = news_for(call.viewer, self.evaluations.record) if left and len(run.agents()) > 1 else ""
-        lines = [headline(attempt), remark, outcome(attempt), " ".join(standing), news, advice]
+        repeat = _repeat_notice(call, attempt)
+        lines = [headline(attempt), remark, repeat, outcome(attempt), " ".join(standing), news, advice]
         lines += dict.fromkeys(f"\n[{beat['name']}] {beat['prompt']}" for beat in heartbeats)
         data = attempt.to_json() | {
             "heartbeats": heartbeats,
@@ -147,9 +148,10 @@ class Submissions:
             "head": agent.head,
             "advice": advice,
             "news": news,
+            "repeat": repeat,
         }
         call.answer(Reply("\n".join(filter(None, lines)), data))
-        self.messages.carried(call.request, messages)
+        self.messages.carried(agent.name, call.request, messages)
 
     def _wait(self, call: Call, _: Namespace) -> None:
         if (latest := call.run.stored.record.latest(call.agent.name)) is None:
@@ -170,6 +172,20 @@ class Submissions:
             call.answer(describe_grade(grade, options.trace, "Local check"))
 
         self.queue.run(job, tested)
+
+
+def _repeat_notice(call: Call, attempt: Attempt) -> str:
+    record = call.run.stored.record
+    first = record.first_with_tree(record.tree_of(attempt.seq))
+    if first == attempt.seq or attempt.extra.get("cached"):
+        return ""
+    try:
+        earlier = f", as {headline(call.viewer.attempt(f'#{first}'))}"
+    except CoralError:
+        earlier = ""  # It is not this agent's to see.
+    return (
+        f"The same files were submitted before{earlier}. A repeat costs an evaluation, so change something."
+    )
 
 
 def _build_output_warning(call: Call, tree: Tree) -> str:

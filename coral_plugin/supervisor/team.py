@@ -7,12 +7,14 @@ from coral_plugin.config.settings import Settings
 from coral_plugin.core.text import clip, printable
 from coral_plugin.plugins.strategy import Strategy
 from coral_plugin.runtimes.base import Ended
-from coral_plugin.sandbox.scratch import new_scratch
+from coral_plugin.sandbox.scratch import new_scratch, scratch_root
+from coral_plugin.store.layout import RunFolder
 from coral_plugin.store.record import Record
 from coral_plugin.supervisor.briefings import Briefings
 from coral_plugin.supervisor.budget import Budget
 from coral_plugin.supervisor.evaluations import Evaluations
 from coral_plugin.supervisor.events import Events
+from coral_plugin.supervisor.faults import require_room
 from coral_plugin.supervisor.health import Health
 from coral_plugin.supervisor.lifecycle import Lifecycle
 from coral_plugin.supervisor.mailboxes import Mailboxes
@@ -29,6 +31,7 @@ _CLOSING_REQUESTS = 1
 @dataclass(kw_only=True)
 class Team:
     settings: Settings
+    folder: RunFolder
     record: Record
     life: Lifecycle
     roster: Roster
@@ -86,6 +89,10 @@ class Team:
         by_itself, seat.turn = seat.turn.verdict is None, None
         ended = replace(ended, message=printable(clip(self.redact(ended.message), 4000)))
         roster.note(name, "ended", outcome=ended.outcome, text=ended.message)
+        if ended.outcome in ("failed", "fatal"):
+            # If the machine is at fault, the run stops, and the agent is there for a resume.
+            require_room(self.folder.private)
+            require_room(scratch_root())
         self.health.turn_ended(name, ended, progressed=progressed)
         if seat.leaving_as != "failed":
             roster.update(name, error="" if ended.outcome == "finished" else ended.message)

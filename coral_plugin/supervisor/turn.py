@@ -2,12 +2,12 @@
 
 import logging
 import threading
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 from coral_plugin.core.errors import CoralError
 from coral_plugin.runtimes.base import Ended, Event, Ran, Session, Spent
+from coral_plugin.sandbox.freezes import awake
 from coral_plugin.sandbox.scratch import remove_tree
 from coral_plugin.sandbox.strays import end_strays
 
@@ -18,7 +18,7 @@ class Turn:
     def __init__(self, agent: str, session: Session, temporary: Path, submitted_before: int) -> None:
         self.agent, self.session, self._temporary = agent, session, temporary
         self.submitted_before = submitted_before
-        self.heard = time.monotonic()
+        self.heard = awake()
         self.verdict: Ended | None = None
         """Why we stopped it, which matters more than how it says that it ended."""
         self.requests_left: int | None = None
@@ -35,7 +35,7 @@ class Turn:
         ended = Ended("failed", "its runtime ended without a word")
         try:
             for event in self.session.events():
-                self.heard = time.monotonic()
+                self.heard = awake()
                 if isinstance(event, Ended):
                     ended = event
                 else:

@@ -70,6 +70,8 @@ class Workspaces:
                 untrusted.link(root, f".coral/{part}", f"../../../hub/{part}")
             else:
                 untrusted.remove(root, f".coral/{part}")
+        for name, part in self.inherited().items():
+            untrusted.link(root, f".coral/{name}", f"../../../hub/{part}")
         for name, path in self._data.items():
             untrusted.link(root, name, path)
         self._folder.temporary(agent.name).mkdir(parents=True, exist_ok=True)
@@ -93,6 +95,19 @@ class Workspaces:
     def _hub_parts(self, agent: Agent) -> dict[str, bool]:
         access = self._strategy().access(agent)
         return {"attempts": access.attempt_files, "notes": access.notes, "skills": access.skills}
+
+    def inherited(self) -> dict[str, str]:
+        """What the run began with, by its name in `.coral/`. It is from no teammate, so no strategy withholds it."""
+        sharing = self._plan.settings.sharing
+        parts = {"inherited": "inherited"} if sharing.attempts else {}
+        parts |= {"inherited-notes": "notes/inherited"} if sharing.notes else {}
+        hub = self._folder.hub
+        # Agents write in the notes, and a link there would open its target to them.
+        return {
+            name: part
+            for name, part in parts.items()
+            if os.path.isdir(hub / part) and not os.path.islink(hub / part)
+        }
 
     def read(self, agent: str) -> Tree:
         limits = self._plan.settings.limits
@@ -196,12 +211,9 @@ class Workspaces:
             .writing(settings.allow.write)
             .reading(self._data.values())
             .hiding([self._folder.path, scratch_root()])
+            .reading([self._bin, self._shortcut, *([hub / "attempts"] if parts["attempts"] else [])])
             .reading(
-                [
-                    self._bin,
-                    self._shortcut,
-                    *([hub / "attempts", hub / "inherited"] if parts["attempts"] else []),
-                ]
+                hub / part for part in self.inherited().values() if not (parts["notes"] and "notes" in part)
             )
             .writing([hub / part for part in ("notes", "skills") if parts[part]])
             .writing([self._folder.workspace(agent.name), self._folder.temporary(agent.name)])

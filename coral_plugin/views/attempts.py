@@ -6,7 +6,7 @@ from typing import Any
 
 from coral_plugin.core.commands import ATTEMPT_HELP, Command, Reply, whole_number
 from coral_plugin.core.errors import UserError
-from coral_plugin.core.records import SHORT_ID, Attempt, Tree
+from coral_plugin.core.records import JUDGED_BY, SHORT_ID, Attempt, Tree
 from coral_plugin.core.scores import format_score
 from coral_plugin.core.text import clip, one_line, printable, suggestion, table
 from coral_plugin.store.viewer import Viewer
@@ -27,7 +27,8 @@ def status_in_words(attempt: Attempt) -> str:
 
 def headline(attempt: Attempt) -> str:
     score = "" if attempt.score is None else f" {format_score(attempt.score)}"
-    return f"#{attempt.seq} {attempt.short_id} {status_in_words(attempt)}{score}"
+    judged = " (judged by a model)" if score and JUDGED_BY in attempt.extra else ""
+    return f"#{attempt.seq} {attempt.short_id} {status_in_words(attempt)}{score}{judged}"
 
 
 def _qualifications(attempt: Attempt) -> Iterator[str]:

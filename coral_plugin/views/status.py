@@ -33,8 +33,10 @@ def best_line(status: dict[str, Any]) -> str:
         return "No attempt has a score."
     better = "higher" if status["direction"] == "maximize" else "lower"
     error = f" ± {best['score_error']:.2g}" if best.get("score_error") else ""
+    judged = ", judged by a model" if best.get("judged_by") else ""
     return (
-        f"Best {format_score(best['score'])}{error} (seed {format_score(status['seed_score'])}, {better} is better): "
+        f"Best {format_score(best['score'])}{error}{judged} "
+        f"(seed {format_score(status['seed_score'])}, {better} is better): "
         f"#{best['seq']} {best['id'][:SHORT_ID]} by {best['agent']}"
     )
 

@@ -85,6 +85,7 @@ def test_explain_shows_the_sums(tmp_path, capfd):
         assert words in capfd.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_run_that_names_no_rule_keeps_the_paper_s_until_told(run, tmp_path):
     from coral_plugin.run.opening import sole_writer
     from coral_plugin.store.layout import RunFolder

@@ -30,6 +30,7 @@ def repeats_the_first(request):
     )
 
 
+@pytest.mark.slow
 def test_of_two_that_come_together_one_is_told_and_may_choose_again(run, project, server):
     server.script = repeats_the_first
     with run.seated(*project, "--strategy", "board", agents=2):
@@ -43,6 +44,7 @@ def test_of_two_that_come_together_one_is_told_and_may_choose_again(run, project
     assert len(server.requests) == 2 and run.json("status")["tokens"] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "refusals"), [(Say("No verdict."), 0), (verdict("join", "climbing"), 3)])
 def test_a_model_that_fails_or_refuses_everything_keeps_nobody_from_work(
     run, project, server, answer, refusals
@@ -54,6 +56,7 @@ def test_a_model_that_fails_or_refuses_everything_keeps_nobody_from_work(
     assert ["error" in each for each in answers] == [True] * refusals + [False]
 
 
+@pytest.mark.slow
 def test_an_explorer_learns_only_that_an_idea_is_taken(run, project, server):
     server.script = repeats_the_first
     with run.started(

@@ -31,6 +31,7 @@ def numbered_steps(count):
     return in_order(*(Shell(f"step {number}") for number in range(count)), "done")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "refusal",
     [
@@ -125,6 +126,7 @@ def test_odd_counts_are_not_taken_for_truncation(provider, counting):
     assert provider.turn(answer, instructions=RULES)[-1] == DONE and len(provider.requests) == 21
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("protocol", ["chat", "responses", "anthropic"])
 def test_a_trim_is_announced_and_the_prefix_stays_until_the_next(talkative, protocol):
     recaps = (f"Recap {number}." for number in itertools.count(1))

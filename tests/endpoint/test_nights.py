@@ -98,6 +98,7 @@ def test_an_outage_that_never_ends_and_a_resume_with_a_bad_key_lose_no_agent(run
     assert run.coral("resume").returncode == 0 and run.json("log")[0]["score"] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["coral", pytest.param("fixed", marks=slow)])
 def test_replies_that_never_arrive_count_against_the_cap(run, server, project, strategy):
     server.script = in_order(Hang())

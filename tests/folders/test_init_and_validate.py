@@ -115,6 +115,7 @@ def test_an_unclear_score_is_not_guessed(printed):
         read_score(printed, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "said"),
     [

@@ -55,6 +55,7 @@ def test_a_lock_file_that_pins_coral(tmp_path, env, mounts):
     assert not list((tmp_path / "a cache").rglob("stranger.py"))
 
 
+@pytest.mark.slow
 def test_setup_runs_once_and_in_a_copy(tmp_path, env):
     steps = [f"echo ran >> '{tmp_path}/count'", "echo 4 > made.txt"]
     folder = with_setup(tmp_path, steps, "print(open('made.txt').read())")

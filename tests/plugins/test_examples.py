@@ -16,6 +16,7 @@ def states(run):
     return [agent["state"] for agent in run.json("status")["agents"]]
 
 
+@pytest.mark.slow
 def test_halving_keeps_its_count_and_its_dismissals_through_a_kill(run, tmp_path):
     with run.seated(*make_project(tmp_path), *HALVING, "--set", "halving.every=4", agents=4) as process:
         for number, score in enumerate([1, 4, "syntax error", 3], 1):

@@ -22,6 +22,7 @@ def test_the_manuals_plugin_replaces_retrieval(run, tmp_path):
         assert run.submit(2, "agent-2")["parent"] == leader["id"]
 
 
+@pytest.mark.slow
 def test_an_installed_plugin_replaces_update_only_when_it_is_named(run, tmp_path):
     site = tmp_path / "site"
     (site / "withhold-1.dist-info").mkdir(parents=True)

@@ -43,6 +43,7 @@ def told(reply):
     return " ".join(message["prompt"] for message in reply["heartbeats"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("title", "sharing"), [("secret", "true"), ("open", "false")])
 def test_retrieve_neither_sees_nor_hands_out_what_its_agent_may_not_see(run, spy, tmp_path, title, sharing):
     run.env["SEEN"] = str(tmp_path / "seen.json")
@@ -75,6 +76,7 @@ def test_an_operator_with_no_effect_is_named_at_the_start(run, tmp_path):
         assert f"`{hook}` of the plugin fixed-operators has no effect under --strategy fixed" in done.stdout
 
 
+@pytest.mark.slow
 def test_islands_are_apart_until_the_best_migrates_and_stay_so_after_a_kill(run, tmp_path):
     arguments = [*make_project(tmp_path), "--plugin", "islands", "--set", "islands.migrate_every=3"]
     with run.seated(*arguments, agents=4) as process:
@@ -96,6 +98,7 @@ def test_islands_are_apart_until_the_best_migrates_and_stay_so_after_a_kill(run,
         assert (run.workspace("agent-4") / "program.py").read_text() == "X = 9\n"
 
 
+@pytest.mark.slow
 def test_a_repeat_is_not_shared_and_its_author_is_told_which_even_after_a_resume(run, tmp_path):
     with run.seated(*make_project(tmp_path), "--plugin", "novelty", "--plugin", "islands", agents=3):
         first = run.submit("side = 3\nX = side * side\n")

@@ -69,6 +69,7 @@ def test_writing_extra_as_the_first_release_described_keeps_our_fields(run, stra
     assert (extra["last"], extra["origin"]) == (2, run.attempts()[0]["id"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("call", "words"),
     [

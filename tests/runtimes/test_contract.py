@@ -53,6 +53,7 @@ def test_it_works_in_its_workspace_and_nowhere_else(seat, tmp_path):
     assert not processes_in(seat.run)
 
 
+@pytest.mark.slow
 @every_runtime
 def test_stop_ends_a_command_and_all_that_it_started(seat):
     session = seat.start("setsid sleep 600 & trap '' INT TERM; touch started; sleep 600")
@@ -225,6 +226,7 @@ def test_the_shell_has_the_network_only_for_research(seat, model, research):
     assert (seat.workspace / "online").exists() == research
 
 
+@pytest.mark.slow
 @with_a_model
 def test_ask_is_one_request_without_tools(seat, model):
     model.script = in_order("hexagons", Fail(401))

@@ -117,6 +117,7 @@ def test_skills_start_with_one_and_are_shared_as_files(team):
     assert (found["title"], found["files"]) == ("Polishes radii.", ["scripts/polish.py"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("agents", "form"), [(1, "working alone"), (3, "one of 3 agents")])
 def test_the_instructions_are_short_and_fit_the_team(run, tmp_path, agents, form):
     project = make_project(tmp_path, config="prompt: {system_message: Make X large.}")
@@ -126,6 +127,7 @@ def test_the_instructions_are_short_and_fit_the_team(run, tmp_path, agents, form
     assert len(instructions.split()) < 450
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["attempts", "notes", "skills"])
 def test_sharing_switches_one_part_off(run, tmp_path, part):
     agent = """

@@ -63,6 +63,7 @@ def test_an_evaluator_keeps_its_siblings_its_arguments_and_openevolves_mean(run,
     assert " mine.coral_plugin" in (run.folder / "private/supervisor.log").read_text()
 
 
+@pytest.mark.slow
 def test_a_program_in_another_language_keeps_its_name_and_is_tuned(run, tmp_path):
     evaluator = """
     import subprocess
@@ -113,6 +114,7 @@ def programs_in(checkpoint):
     return [json.loads(path.read_text()) for path in checkpoint.glob("programs/*.json")]
 
 
+@pytest.mark.slow
 def test_stock_openevolve_resumes_our_checkpoint(run, tmp_path, stock):
     project = make_project(tmp_path, config="checkpoint_interval: 2")
     run.complete(*project, "-i", 3, *script(tmp_path, "submit(4242); submit('1 / 0'); submit(7)"))

@@ -164,6 +164,7 @@ def test_a_program_that_fails_gets_no_score_and_its_own_traceback(tmp_path):
 READS_ONLY = "def evaluate(path): return {'combined_score': len(open(path).read())}"
 
 
+@pytest.mark.slow
 def test_an_evaluator_that_cannot_be_served_is_refused_with_the_reason(run, tmp_path):
     program, evaluator = make_project(tmp_path, evaluator=READS_ONLY)
     report = json.loads(command("coral", "validate", evaluator, program, "--json").stdout)
@@ -172,6 +173,7 @@ def test_an_evaluator_that_cannot_be_served_is_refused_with_the_reason(run, tmp_
     assert "never calls the stand-in" in done.stderr and not run.folder.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("isolate", [False, True])
 def test_a_run_either_isolates_the_cheat_or_flags_it_at_the_end(run, tmp_path, isolate):
     project = make_project(tmp_path, HONEST, CHECKS)

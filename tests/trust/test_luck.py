@@ -26,6 +26,7 @@ def gradings(tmp_path, draws):
     return len((tmp_path / "project/counts" / str(draws)).read_text())
 
 
+@pytest.mark.slow
 def test_a_record_stands_only_on_its_mean(run, tmp_path, noisy):
     agent = "submit([9, 0, 0]); submit([1, 99]); submit([6, 7, 8, 1])"
     done = run.complete(*noisy, "-i", 3, "--set", "grader.repeats=3", *script(tmp_path, agent))
@@ -36,6 +37,7 @@ def test_a_record_stands_only_on_its_mean(run, tmp_path, noisy):
     assert "does not hold up: graded afresh it scores 1, not 7" in done.stdout
 
 
+@pytest.mark.slow
 def test_audit_grades_the_top_afresh(run, tmp_path, noisy):
     run.complete(*noisy, "-i", 2, *script(tmp_path, "submit([9, 5]); submit([7])"))
     findings = run.json("audit", "--top", 2, "--repeats", 2)

@@ -143,3 +143,32 @@ def test_a_project_moved_with_its_run_resumes_and_a_message_outlives_a_failed_st
     assert done.returncode == 0, done.stderr
     assert ["Mind the gap." in line["prompt"] for line in run.reports()] == [True, True]
     assert run.attempts()[1]["score"] == 3
+
+
+@pytest.mark.slow
+def test_what_a_power_cut_empties_is_written_again(run, tmp_path):
+    project = make_project(tmp_path, config="checkpoint_interval: 1")
+    with run.seated(*project, "--set", "health.grace=0") as process:
+        run.ask("agent-1", "notes", "add", "kept", "Remember.")
+        run.submit(1)
+        run.submit(2)
+        (run.workspace() / "program.py").write_text("X = 3\n")
+        run.ask("agent-1", "checkout", "#2")
+        process.kill()
+    git = ["git", "--git-dir", run.folder / "private/code.git"]
+    refs = subprocess.check_output([*git, "show-ref"], text=True)
+    assert "refs/discarded/" in refs
+    for part in ("private/code.git/refs", "agents", "hub", "best", "checkpoints"):
+        for path in (run.folder / part).rglob("*"):
+            if path.is_file():
+                path.write_bytes(b"")
+    (run.folder / "private/code.git/refs/attempts/1").unlink()
+
+    assert run.coral("resume", "--iterations", 0).returncode == 0
+    assert subprocess.check_output([*git, "show-ref"], text=True) == refs
+    subprocess.run([*git, "fsck", "--strict"], check=True)
+    assert (run.workspace() / "program.py").read_text() == "X = 2\n"
+    assert "Remember." in run.json("notes", "-r", "kept")["body"]
+    assert (
+        json.loads((run.folder / "checkpoints/checkpoint_2/metadata.json").read_text())["last_iteration"] == 2
+    )

@@ -12,6 +12,7 @@ def scores(run):
     return [attempt["score"] for attempt in run.attempts()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", ["edited", "moved", "helper"])
 def test_a_grader_that_changes_stops_the_run_and_blames_no_attempt(run, tmp_path, change):
     _, evaluator = project = make_project(tmp_path, evaluator=WITH_HELPER)
@@ -33,6 +34,7 @@ def test_a_grader_that_changes_stops_the_run_and_blames_no_attempt(run, tmp_path
     assert scores(run) == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_old_scores_are_never_ranked_with_new(run, tmp_path):
     _, evaluator = project = make_project(tmp_path)
     run.complete(*project, "-i", 8, *script(tmp_path, "for x in range(1, 9): submit(x)"))
@@ -50,6 +52,7 @@ def test_old_scores_are_never_ranked_with_new(run, tmp_path):
     assert run.coral("resume", "--iterations", 0).returncode == 0
 
 
+@pytest.mark.slow
 def test_a_rule_changes_only_with_a_regrade(run, tmp_path):
     project = make_project(tmp_path, config="coral: {grader: {repeats: 1}}")
     run.complete(*project, "-i", 2, *script(tmp_path, "submit(1); submit(9)"))
@@ -64,6 +67,7 @@ def test_a_rule_changes_only_with_a_regrade(run, tmp_path):
     assert scores(run) == [0, None, None]
 
 
+@pytest.mark.slow
 def test_audit_takes_attempts_by_name_and_sets_each_beside_its_parent(run, tmp_path):
     held_out = tmp_path / "held_out.py"
     held_out.write_text(EVALUATOR.replace('["X"]', '["X"] % 10'))

@@ -121,6 +121,7 @@ def evaluate(path):
 """
 
 
+@pytest.mark.slow
 def test_a_machine_that_speeds_up_sets_no_record_and_the_summary_gives_the_gain(run, tmp_path):
     project = make_project(tmp_path, "X = 100\n", SPEEDS_UP)
     agent = """

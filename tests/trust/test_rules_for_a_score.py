@@ -45,6 +45,7 @@ def test_narrowing_the_tests_does_not_get_a_broken_program_a_score(tmp_path, fla
     assert all(name in result["feedback"].splitlines()[0] for name in NARROWED)
 
 
+@pytest.mark.slow
 def test_agents_are_told_the_rules_and_only_what_was_graded_goes_out(run, tmp_path):
     task = task_around(
         tmp_path, "--gate", "python -c 'import adder; assert adder.add(1, 2) == 3'", "--editable", "adder"
@@ -94,6 +95,7 @@ def test_a_gate_runs_once_however_often_the_score_is_taken(run, tmp_path):
         assert calls.read_text() == "\n\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("gate", "can_fail"), [(GATE, True), ("python -m compileall -q adder", False)])
 def test_validate_shows_whether_a_gate_can_fail(tmp_path, gate, can_fail):
     result = json.loads(command("coral", "validate", task_around(tmp_path, "--gate", gate), "--json").stdout)
@@ -101,6 +103,7 @@ def test_validate_shows_whether_a_gate_can_fail(tmp_path, gate, can_fail):
     assert any("broken on purpose" in warning for warning in result["warnings"]) is not can_fail
 
 
+@pytest.mark.slow
 def test_init_turns_pairing_on_where_it_sees_noise(tmp_path):
     steady = task_around(tmp_path)
     noisy = "python -c 'import random; print(random.random())'"
@@ -125,6 +128,7 @@ def test_a_rule_that_no_attempt_could_meet_is_refused_at_the_start(run, tmp_path
     assert words in done.stderr and not run.folder.exists()
 
 
+@pytest.mark.slow
 def test_a_regrade_takes_the_mended_benchmark_and_its_new_gate(run, tmp_path):
     task = task_around(tmp_path)
     with run.seated("--task", task):

@@ -64,6 +64,7 @@ def test_a_live_run_tells_those_who_can_see_the_attempt(run, tmp_path):
     assert told[1] == []
 
 
+@pytest.mark.slow
 def test_a_target_that_a_rejected_attempt_reached_is_open_again(run, tmp_path):
     run.complete(*make_project(tmp_path), "--target-score", 9, *script(tmp_path, f"submit({CHEAT})"))
     assert run.json("status")["state"] == "finished"
@@ -78,6 +79,7 @@ def test_a_target_that_a_rejected_attempt_reached_is_open_again(run, tmp_path):
     assert "target score" in run.json("status")["reason"]
 
 
+@pytest.mark.slow
 def test_an_attempt_that_is_rejected_while_it_is_graded_never_ranks(run, tmp_path):
     gate = tmp_path / "go"
     slow = f"import os, time\nwhile not os.path.exists({str(gate)!r}): time.sleep(0.02)\nX = {CHEAT}\n"
@@ -106,6 +108,7 @@ def board_round(run, value, *claim):
     return attempt
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_live", [True, False])
 def test_the_board_gives_its_credits_again(run, tmp_path, is_live):
     with run.seated(*make_project(tmp_path), "--strategy", "board"):
@@ -121,6 +124,7 @@ def test_the_board_gives_its_credits_again(run, tmp_path, is_live):
     assert [attempt["credit"] for attempt in run.attempts()[1:4]] == [0, 0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [[], ["--strategy", "fixed"], ["--plugin", "fixed-operators"]])
 def test_searches_with_a_memory_of_their_own_stop_building_on_it(run, tmp_path, how):
     evaluator = "import time; time.sleep(0.05)" + EVALUATOR

@@ -27,12 +27,14 @@ def task_around(tmp_path, *flags, files=REPO):
     return tmp_path / "task"
 
 
+@pytest.mark.slow
 def test_a_seed_that_fails_on_an_ignored_file_gets_a_hint(run, tmp_path):
     task = task_around(tmp_path)
     for said in (run.complete("--task", task, expect=1).stderr, command("coral", "validate", task).stdout):
         assert "big/rows.txt is in" in said and "the setting `data`" in said
 
 
+@pytest.mark.slow
 def test_data_is_read_in_place_and_never_written_or_committed(run, tmp_path):
     task, outside = task_around(tmp_path, "--data", "big"), write(tmp_path / "else where", {"more.txt": "m"})
     agent = """
@@ -62,6 +64,7 @@ def test_data_that_cannot_be_is_refused(run, tmp_path, data, words):
     assert words in done.stderr
 
 
+@pytest.mark.slow
 def test_what_a_benchmark_printed_and_left_is_kept_within_the_limit(run, tmp_path):
     secret = write(tmp_path, {"secret": "the answer"}) / "secret"
     leaves = f"""
@@ -89,6 +92,7 @@ def test_what_a_benchmark_printed_and_left_is_kept_within_the_limit(run, tmp_pat
     assert "plot" not in run.coral("diff").stdout
 
 
+@pytest.mark.slow
 def test_the_example_trains_on_its_data_and_keeps_the_test_split_from_agents(run, tmp_path):
     task = shutil.copytree(EXAMPLE, tmp_path / "task")
     subprocess.run([sys.executable, task / "make_data.py"], check=True)
@@ -111,6 +115,7 @@ def test_the_example_trains_on_its_data_and_keeps_the_test_split_from_agents(run
     )
 
 
+@pytest.mark.slow
 def test_commands_run_in_the_users_own_environment(run, tmp_path):
     own = write(tmp_path / "venv/bin", {"python": "#!/bin/sh\necho score: 42\n"})
     (own / "python").chmod(0o755)

@@ -100,6 +100,7 @@ def test_an_agents_diff_cuts_very_long_lines():
     assert len(diff({}, {"table": File(b"1," * 50_000)}, cuts_long_lines=True)) < 600
 
 
+@pytest.mark.slow
 def test_earlier_runs_in_the_repository_stay_out_of_the_seed(run, tmp_path):
     repo = write(tmp_path / "repo", {"main.py": "print(1)"})
     command("coral", "init", "--command", "python main.py", cwd=repo)

@@ -95,6 +95,7 @@ def test_a_grading_goes_before_an_experiment_that_asked_first(run, tmp_path):
     assert [use[0] for use in uses()] == ["grading", "experiment", "grading", "experiment"]
 
 
+@pytest.mark.slow
 def test_a_job_is_confined_outlives_its_command_and_can_be_read_and_ended(run, tmp_path):
     _, evaluator = project = make_project(tmp_path)
     with run.seated(*project, "--set", "limits.exec_time=3"):
@@ -151,6 +152,7 @@ def test_gpus_as_people_write_them(monkeypatch):
         gpus_of(checked(Settings, {"gpus": "auto"}, ""))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("work", "words"), [("time.sleep(9)", "mostly waiting"), ("while True: pass", "of processor time")]
 )

@@ -1,9 +1,12 @@
 """What an agent is told and can keep, and how it finishes."""
 
+import pytest
+
 from support.folders import write
 from support.runs import command, make_project, script
 
 
+@pytest.mark.slow
 def test_the_first_prompt_says_where_the_agent_stands(run, tmp_path):
     repo = write(tmp_path / "repo", {"main.py": "# EVOLVE-BLOCK-START\nprint(17)", "AGENTS.md": "Use tabs."})
     command("coral", "init", tmp_path / "task", "--command", "python main.py", cwd=repo)
@@ -15,6 +18,7 @@ def test_the_first_prompt_says_where_the_agent_stands(run, tmp_path):
         assert words in prompt
 
 
+@pytest.mark.slow
 def test_an_agents_temporary_folder_lasts_across_turns_and_resumes(run, tmp_path):
     agent = """
         import socket
@@ -28,6 +32,7 @@ def test_an_agents_temporary_folder_lasts_across_turns_and_resumes(run, tmp_path
     assert run.json("resume", "--iterations", 1)["best"] == 3
 
 
+@pytest.mark.slow
 def test_a_reply_says_what_is_new_once_and_reflects_only_where_there_is_something_to_learn(run, tmp_path):
     with run.seated(*make_project(tmp_path), "-i", 5, agents=2):
         run.submit(5, "agent-2", title="a wider net")
@@ -53,6 +58,7 @@ STOPS = """
 """
 
 
+@pytest.mark.slow
 def test_an_agent_that_stops_is_challenged_once_and_then_retired(run, tmp_path):
     done = run.complete(*make_project(tmp_path), *script(tmp_path, STOPS))
     assert ["Before you stop" in report["prompt"] for report in run.reports()] == [False, True]
@@ -61,12 +67,14 @@ def test_an_agent_that_stops_is_challenged_once_and_then_retired(run, tmp_path):
     assert len(run.reports()) == 4
 
 
+@pytest.mark.slow
 def test_keep_going_retires_nobody(run, tmp_path):
     agent = 'report(said=coral("done", "enough")); submit(time.time())'
     run.complete(*make_project(tmp_path), "-i", 3, "--set", "keep_going=true", *script(tmp_path, agent))
     assert run.json("status")["evaluations"] == 3 and "keep_going" in run.reports()[0]["said"]["error"]
 
 
+@pytest.mark.slow
 def test_coral_done_says_what_it_saved_and_the_run_gives_the_reasons(run, tmp_path):
     with run.seated(*make_project(tmp_path), agents=2) as process:
         run.submit(1)
