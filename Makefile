@@ -3,8 +3,10 @@ VENV := .venv
 BIN := $(VENV)/bin
 OPENCODE_BIN := $(VENV)/opencode/node_modules/.bin
 LLAMA := $(VENV)/llama
+# The newest for which numba and the other dependencies have wheels.
+NEWEST_PYTHON ?= 3.15
 
-.PHONY: install dev opencode llama demo test test-slow test-long lint
+.PHONY: install dev opencode llama demo docs test test-slow test-long test-newest lint
 
 install: $(VENV)/.installed
 dev: $(VENV)/.dev
@@ -37,6 +39,9 @@ demo: install
 	$(BIN)/openevolve run --plugin coral --task circle_packing --runtime tuner --agents 4 \
 		--iterations 400 --max-time 45s --output runs/demo-$$(date +%Y%m%d-%H%M%S)
 
+docs: install
+	PYTHONPATH=tests $(BIN)/python -m support.reference
+
 test: install
 	$(BIN)/pytest -q -n 2 -m 'not slow'
 
@@ -48,6 +53,12 @@ test-slow: dev
 
 test-long: dev
 	$(SLOW_TESTS) -m long
+
+MAIN_JOB_TESTS = tests/spine/test_main_job.py tests/spine/test_failed_candidates.py \
+	tests/trust/test_nothing_lost.py tests/trust/test_machines_fault.py tests/runtimes/test_api_runs.py
+
+test-newest: install
+	.ci/newest $(NEWEST_PYTHON) $(BIN)/uv -q -n 2 -m 'not slow' $(MAIN_JOB_TESTS)
 
 lint: dev
 	$(BIN)/ruff check .
