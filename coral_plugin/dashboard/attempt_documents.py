@@ -10,7 +10,7 @@ from coral_plugin.core.errors import UserError
 from coral_plugin.core.picture import Picture
 from coral_plugin.core.records import Attempt
 from coral_plugin.core.scores import format_score
-from coral_plugin.core.text import clip, one_line
+from coral_plugin.core.text import cause_in, clip, one_line, verdict_first
 from coral_plugin.dashboard.changes import changes
 from coral_plugin.dashboard.files import LARGEST_SENT, too_large, whole_file
 from coral_plugin.dashboard.markdown import LONGEST_PAGE, rendered
@@ -161,23 +161,13 @@ class AttemptDocuments:
         return dict(self._censor.document(summary)) | {"body": body}
 
 
-def _verdict_first(attempt: Attempt) -> str:
-    """Its feedback, less the line on frozen files that may come before the verdict."""
-    return re.sub(r"\AFrozen, .*\n", "", attempt.feedback.strip())
-
-
 def cause_of(attempt: Attempt, censor: Censor) -> str:
     """In one line, why it has no score."""
     if rejected := attempt.extra.get("rejected"):
         return one_line(censor(f"Rejected: {rejected['reason']}"), _LONGEST_CAUSE)
     if attempt.status == "outdated":
         return "The grader has changed since it was scored."
-    verdict, *rest = censor(_verdict_first(attempt)).split("\n")
-    # A quoted traceback or test report ends with its cause. The grader's own words begin with theirs.
-    quoted = [line[2:] for line in rest if line.startswith("| ") and line[2:].strip()]
-    own = [line for line in rest if not line.startswith("|") and not line.endswith("instructions):")]
-    detail = quoted[-1:] if quoted and rest[0] not in own else own[:1]
-    return one_line(" ".join([verdict, *detail]), _LONGEST_CAUSE)
+    return cause_in(censor(attempt.feedback), _LONGEST_CAUSE)
 
 
 def _gates(attempt: Attempt, gates: list[str]) -> list[list[str]]:
@@ -185,7 +175,7 @@ def _gates(attempt: Attempt, gates: list[str]) -> list[list[str]]:
     if attempt.score is not None:
         return [[gate, "passed"] for gate in gates]
     for place, gate in enumerate(gates):
-        if _verdict_first(attempt).startswith(f"The gate `{one_line(gate)}`"):
+        if verdict_first(attempt.feedback).startswith(f"The gate `{one_line(gate)}`"):
             outcomes = ["passed"] * place + ["failed"] + ["not run"] * (len(gates) - place - 1)
             return [list(pair) for pair in zip(gates, outcomes, strict=True)]
     return []

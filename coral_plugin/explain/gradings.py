@@ -6,13 +6,13 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 
 from coral_plugin.core.records import Grade, Tree
-from coral_plugin.core.text import one_line
+from coral_plugin.core.text import cause_in
 from coral_plugin.explain.hunks import Selection
 from coral_plugin.explain.journal import Journal, Outcome
 from coral_plugin.grading.job import Job
 from coral_plugin.grading.pool import Executor
 
-_LONGEST_FAILURE = 200
+_LONGEST_FAILURE = 400
 
 
 class LimitReached(Exception):
@@ -86,12 +86,6 @@ class Gradings:
         self.made += 1
         self.on_graded()
         if grade.score is None:
-            return Outcome(None, _cause(grade))
+            return Outcome(None, cause_in(grade.feedback, _LONGEST_FAILURE) or grade.status)
         self._gated.add(program)
         return Outcome(grade.score)
-
-
-def _cause(grade: Grade) -> str:
-    """Feedback starts with its verdict, and a traceback or a test runner ends with its cause."""
-    lines = [line.lstrip("| ") for line in grade.feedback.splitlines() if line.strip("| ")] or [grade.status]
-    return " ".join(one_line(line, _LONGEST_FAILURE) for line in dict.fromkeys([lines[0], lines[-1]]))

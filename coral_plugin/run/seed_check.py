@@ -8,7 +8,7 @@ from pathlib import Path
 from coral_plugin.core.bounds import NO_SUCH_METRIC
 from coral_plugin.core.errors import CoralError, UserError
 from coral_plugin.core.records import Grade, Tree
-from coral_plugin.core.text import one_line
+from coral_plugin.core.text import cause_in, one_line
 from coral_plugin.grading.job import Job
 from coral_plugin.grading.measuring import Measured, Method, carry_out
 from coral_plugin.grading.openevolve_grader import NEVER_READ, WHOSE_FAULT
@@ -63,11 +63,7 @@ def grade_seed(plan: Plan, executor: Executor, seed: Tree) -> Measured:
 def _check_evaluator(plan: Plan, watched: Grade) -> None:
     """An evaluator that fails without having opened the program would fail for any program."""
     if watched.feedback.endswith(f"\n{NEVER_READ}"):
-        *lines, _ = plan.redactor()(watched.feedback).splitlines()
-        cause = (
-            " ".join(line.removeprefix("| ").strip() for line in lines if line.startswith("| ")) or lines[0]
-        )
-        shown = cause if len(cause) <= _LAST_WORDS else f"…{cause[-_LAST_WORDS:]}"
+        shown = cause_in(plan.redactor()(watched.feedback.removesuffix(NEVER_READ)), _LAST_WORDS)
         raise CoralError(
             f"The seed cannot be graded, since the evaluator fails before it reads the program: {shown.rstrip('.')}. "
             f"Mend {plan.task.grader.path} or what it needs, then run again."

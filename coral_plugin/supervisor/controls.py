@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from coral_plugin.core.errors import CoralError
 from coral_plugin.core.records import Attempt, Grade
-from coral_plugin.core.text import one_line
+from coral_plugin.core.text import cause_in
 from coral_plugin.grading.job import Job
 from coral_plugin.sandbox.freezes import awake
 from coral_plugin.store.code import Code
@@ -107,9 +107,7 @@ class Controls:
 def _broken(control: Attempt, grade: Grade) -> str:
     which = f"#{control.seq}" if control.seq else "the seed"
     outcome = "scores 0" if grade.score == 0 else "fails"
-    words = [line.strip("| ") for line in grade.feedback.splitlines() if line.strip("| ")]
-    # A traceback has its cause at the end, and our own messages have theirs at the start.
-    cause = one_line(" ".join(words if len(words) <= 3 else [words[0], "...", *words[-2:]]), 600)
+    cause = cause_in(grade.feedback, 600)
     return (
         f"grading is at fault and not the candidates, since {which} had a score and now {outcome}"
         f"{f' ({cause})' if cause else ''}. Mend that, and `coral resume` grades what is pending"

@@ -7,7 +7,7 @@ from coral_plugin.core.health import restart_delay
 from coral_plugin.core.noise import pooled
 from coral_plugin.core.records import Grade
 from coral_plugin.core.scores import standing
-from coral_plugin.core.text import quote_candidate
+from coral_plugin.core.text import cause_in, quote_candidate
 from coral_plugin.grading import wire_format
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -52,6 +52,26 @@ def test_repeats_give_the_mean_and_its_error_and_one_failure_fails():
 def test_no_candidate_line_escapes_its_mark(text):
     lines = quote_candidate(text).splitlines()[1:]
     assert all(line.startswith("| ") and "\x1b" not in line for line in lines)
+
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "a.py", line 1\n    go()\n'
+
+
+@pytest.mark.parametrize(
+    ("feedback", "cause"),
+    [
+        ("", ""),
+        ("Frozen, so graded as in the seed: a.\nToo slow.", "Too slow."),
+        ("No score.\nIt is NaN.\nMore.\n" + quote_candidate("noise"), "No score. It is NaN."),
+        (f"It raised.\n{quote_candidate(TRACEBACK + 'OSError: full')}\nA hint.", "It raised. OSError: full"),
+        ("It raised.\n" + quote_candidate(TRACEBACK + "OSError:\n\nfull"), "It raised. OSError: full"),
+        ("It ended.\n" + quote_candidate("x" * 99 + "\nKilled"), "It ended. Killed"),
+        ("v" * 99 + "\n" + quote_candidate("Killed"), "v" * 19 + "… Killed"),
+        (quote_candidate("error: no server", source="Evaluator"), "error: no server"),
+    ],
+)
+def test_the_cause_of_a_failure_fits_one_line(feedback, cause):
+    assert cause_in(feedback, 40) == cause
 
 
 values = st.recursive(
