@@ -51,7 +51,7 @@ def _report_options(parser: ArgumentParser) -> None:
         type=whole_number,
         default=DEFAULT_MB,
         metavar="N",
-        help=f"room for diffs, pictures, notes and transcripts (default {DEFAULT_MB})",
+        help=f"room for details, shared evenly by the runs (default {DEFAULT_MB}, at most {MOST_MB})",
     )
     parser.add_argument("--no-transcripts", action="store_true", help="leave out what agents said and ran")
 
