@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import os
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,10 +13,6 @@ from coral_plugin.sandbox.process_tree import can_list_processes
 MARK = "CORAL_SANDBOX_RUN"
 _ROUNDS = 50
 
-_lock = threading.Lock()
-_runs: list[str | None] = []
-"""For each run going on in this process, the mark that it found. They have one environment, and so one mark."""
-
 
 @contextlib.contextmanager
 def marking(folder: Path) -> Iterator[None]:
@@ -25,27 +20,18 @@ def marking(folder: Path) -> Iterator[None]:
 
     Only the holder of the run's lock may do this, since then no marked process can be anyone else's.
     """
-    with _lock:
-        _runs.append(os.environ.get(MARK))
-        if len(_runs) == 1:
-            os.environ[MARK] = hashlib.sha256(os.fsencode(folder)).hexdigest()[:24]
+    os.environ[MARK] = hashlib.sha256(os.fsencode(folder)).hexdigest()[:24]
     try:
         end_strays()
         yield
     finally:
-        with _lock:
-            try:
-                end_strays()
-            finally:
-                if (before := _runs.pop()) is None:
-                    del os.environ[MARK]
-                else:
-                    os.environ[MARK] = before
+        end_strays()
+        del os.environ[MARK]
 
 
 def end_strays(**variables: str) -> None:
-    """End this run's processes that also have these variables. Of several runs at once, the last does so."""
-    if MARK not in os.environ or len(_runs) > 1 or not can_list_processes():
+    """End this run's processes that also have these variables."""
+    if MARK not in os.environ or not can_list_processes():
         return
     wanted = (variables | {MARK: os.environ[MARK]}).items()
     ours = {os.getpid(), *(parent.pid for parent in psutil.Process().parents())}

@@ -3,7 +3,6 @@
 import contextlib
 import math
 import resource
-import threading
 from collections.abc import Iterator
 
 from coral_plugin.core.errors import UserError
@@ -13,10 +12,6 @@ _AMPLE_FILES = 10_240
 """The most that macOS grants."""
 _SMALLEST_FILE_LIMIT = 8 << 20
 """The record's journal alone grows to half of this."""
-
-_lock = threading.Lock()
-_holders = 0
-_before: dict[int, tuple[int, int]] = {}
 
 
 def _as_number(limit: int) -> float:
@@ -44,24 +39,15 @@ def require_room(*, agents: int, workers: int) -> None:
 
 @contextlib.contextmanager
 def raised() -> Iterator[None]:
-    """Raise the soft limits on open files and file size. They are put back when the last user leaves."""
-    global _holders
-    with _lock:
-        _holders += 1
-        _raise(resource.RLIMIT_NOFILE, _AMPLE_FILES)
-        _raise(resource.RLIMIT_FSIZE, resource.RLIM_INFINITY)
-    try:
+    """Raise the soft limits on open files and file size, and put them back afterwards."""
+    with contextlib.ExitStack() as undo:
+        for kind, ample in (
+            (resource.RLIMIT_NOFILE, _AMPLE_FILES),
+            (resource.RLIMIT_FSIZE, resource.RLIM_INFINITY),
+        ):
+            soft, hard = resource.getrlimit(kind)
+            wanted = min(ample, hard, key=_as_number)
+            if _as_number(soft) < _as_number(wanted):
+                resource.setrlimit(kind, (wanted, hard))
+                undo.callback(resource.setrlimit, kind, (soft, hard))
         yield
-    finally:
-        with _lock:
-            _holders -= 1
-            while _before and not _holders:
-                resource.setrlimit(*_before.popitem())
-
-
-def _raise(kind: int, wanted: int) -> None:
-    soft, hard = resource.getrlimit(kind)
-    wanted = min(wanted, hard, key=_as_number)
-    if _as_number(soft) < _as_number(wanted):
-        resource.setrlimit(kind, (wanted, hard))
-        _before.setdefault(kind, (soft, hard))

@@ -86,7 +86,7 @@ class Controls:
             if failures == len(_WAITS):
                 self.record.put(DOUBTED, [*self.record.get(DOUBTED, []), *self.record.get(UNCHECKED, [])])
                 self.record.put(UNCHECKED, [])
-                raise CoralError(_broken(control, grade))
+                raise CoralError(_broken(known, control, grade))
             self.life.loop.call_later(_WAITS[failures], self._try, known, failures + 1)
 
         self.run(Job(self.code.read(control.id)), graded, failures > 0)
@@ -104,11 +104,14 @@ class Controls:
             self.record.put(UNCHECKED, [])
 
 
-def _broken(control: Attempt, grade: Grade) -> str:
+def _broken(known: list[Attempt], control: Attempt, grade: Grade) -> str:
     which = f"#{control.seq}" if control.seq else "the seed"
     outcome = "scores 0" if grade.score == 0 else "fails"
     cause = cause_in(grade.feedback, 600)
+    # Without the seed's word for it, the fault may lie in a program that works only now and then.
+    lucky = f". If {which} scored only by luck, `coral reject {control.short_id}` sets it aside"
     return (
         f"grading is at fault and not the candidates, since {which} had a score and now {outcome}"
         f"{f' ({cause})' if cause else ''}. Mend that, and `coral resume` grades what is pending"
+        f"{lucky if all(each.seq for each in known) else ''}"
     )

@@ -1,7 +1,6 @@
 """Hands files to the grader, and brings each result back to the supervisor's thread."""
 
 import errno
-import functools
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -23,6 +22,8 @@ _KNOWN = "These files have been graded before, so this is the known result. Chan
 _PAIRED = "paired"
 """The kind of fact that keeps the measurements behind a paired score."""
 _COMPARISONS_REMEMBERED = 40
+_MOST_TRIES = 4
+"""Of one grading, while controls show that the machine fails on and off."""
 _SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
 
 Graded = Callable[[Measured], None]
@@ -75,25 +76,11 @@ class GradingQueue:
         self._executor.submit(job).add_done_callback(lambda future: life.call_soon(done, future))
 
     def grade(self, attempt: Attempt, tree: Tree, then: Graded) -> None:
-        """A failure is passed on only once grading itself has been seen to work."""
-
-        def measured(result: Measured, *, may_repeat: bool) -> None:
-            def vetted(was_sound: bool) -> None:
-                if not may_repeat or (was_sound and not _ran_short(result.grade)):
-                    return then(result)
-                self._measure(attempt, tree, functools.partial(measured, may_repeat=False), alone=True)
-
-            if result.card.get("cached"):
-                return then(result)
-            self._controls.vet(attempt, result.grade, vetted)
-
-        self._measure(attempt, tree, functools.partial(measured, may_repeat=True))
-
-    def _measure(self, attempt: Attempt, tree: Tree, then: Graded, *, alone: bool = False) -> None:
         """Not at all if its result is known, and several times if it may be a new best."""
         record = self._record
         known = self._plan.task.grader.deterministic and record.scored_with_tree(record.tree_of(attempt.seq))
-        if known:
+        # An attempt that is graded again must not be answered with its own doubtful result.
+        if known and known.seq != attempt.seq:
             feedback = f"{_KNOWN}\n{known.feedback}".strip()
             grade = Grade("scored", known.score, known.metrics, feedback, picture=record.picture(known.seq))
             self._life.loop.call_soon(then, Measured(grade, {"cached": True}))
@@ -103,7 +90,8 @@ class GradingQueue:
                 self._measure_first_in_line()
         else:
             best = record.best()
-            self._drive(self._method.repeated_if_better(tree, best.score if best else None), then, alone)
+            measurement = self._method.repeated_if_better(tree, best.score if best else None)
+            self._drive(attempt, tree, measurement, then)
 
     def _measure_first_in_line(self) -> None:
         attempt, tree, then = self._in_line[0]
@@ -123,20 +111,36 @@ class GradingQueue:
             if self._in_line:
                 self._measure_first_in_line()
 
-        if rival is None:
-            return self._drive(self._method.alone(tree), measured)
-        self._drive(
-            self._method.in_turns(tree, rival, self._code.read(rival.id), list(self._earlier)), measured
+        measurement = (
+            self._method.in_turns(tree, rival, self._code.read(rival.id), list(self._earlier))
+            if rival
+            else self._method.alone(tree)
         )
+        self._drive(attempt, tree, measurement, measured)
 
-    def _drive(self, measurement: Measurement, then: Graded, alone: bool = False) -> None:
+    def _drive(self, attempt: Attempt, tree: Tree, measurement: Measurement, then: Graded) -> None:
+        """Each grading is vetted by itself, since a mean or a comparison would hide a false zero in a number."""
+
+        def start(job: Job, tries: int = 1) -> None:
+            def graded(grade: Grade) -> None:
+                self._controls.vet(attempt, grade, lambda was_sound: vetted(grade, was_sound))
+
+            def vetted(grade: Grade, was_sound: bool) -> None:
+                # The other program in a comparison is the best so far, which is not expected to score 0.
+                is_odd = _ran_short(grade) if job.tree is tree else grade.score == 0
+                if (is_odd and tries == 1) or (not was_sound and tries < _MOST_TRIES):
+                    return start(job, tries + 1)
+                go_on(grade)
+
+            self.run(job, graded, alone=tries > 1)
+
         def go_on(grade: Grade) -> None:
             try:
                 job = measurement.send(grade)
             except StopIteration as end:
                 measured: Measured = end.value
             else:
-                return self.run(job, go_on, alone)
+                return start(job)
             then(measured)
 
-        self.run(next(measurement), go_on, alone)
+        start(next(measurement))

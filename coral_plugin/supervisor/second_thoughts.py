@@ -53,12 +53,14 @@ class SecondThoughts:
 
     def grade_doubted(self) -> None:
         """Grade again, at no cost to the budget, what failed just before grading was found to be broken."""
-        for seq in self.record.get(DOUBTED, []):
-            if (attempt := self.record.attempt(seq)).status == "pending":
-                continue  # The supervisor was killed before it had recorded the failure.
+        doubted = map(self.record.attempt, dict.fromkeys(self.record.get(DOUBTED, [])))
+        # One that is still pending is graded anyway, and that result must not be doubted at a later resume.
+        finished = [attempt for attempt in doubted if attempt.status != "pending"]
+        self.record.put(DOUBTED, [attempt.seq for attempt in finished])
+        for attempt in finished:
             self.in_hand += 1
             self.queue.grade(
-                attempt, self.stored.code.read(attempt.id), functools.partial(self._correct, seq)
+                attempt, self.stored.code.read(attempt.id), functools.partial(self._correct, attempt.seq)
             )
 
     def _correct(self, seq: int, measured: Measured) -> None:

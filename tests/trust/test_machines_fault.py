@@ -1,13 +1,16 @@
 """A fault of the machine is never held against a candidate or an agent."""
 
 import contextlib
+import functools
+import re
 import sqlite3
+import textwrap
 
 import pytest
 
 from coral_plugin.sandbox import freezes
 from support.machines import SmallDisk, freeze
-from support.runs import Run, make_project, script, wait_until
+from support.runs import PATIENCE, Run, make_project, script, wait_until
 from support.sampling import sample
 
 CLIMB = "while 'error' not in submit(coral('log')[0]['score'] + 1): pass"
@@ -67,6 +70,52 @@ def test_a_failure_stands_only_if_a_good_program_passes_beside_it(run, tmp_path)
         faults.write_text("3")
         assert run.submit(5)["score"] == 5
         assert run.submit(0)["score"] == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setting", ["grader.paired=true", "grader.repeats=3"])
+def test_a_false_zero_is_not_hidden_in_a_mean_or_a_comparison(run, tmp_path, setting):
+    project, faults, _ = fragile(tmp_path, FAILURES["swallows"])
+    # It breaks the evaluator for the gradings that follow its first.
+    breaker = """
+    import pathlib
+    X, faults = {value}, pathlib.Path({faults!r})
+    if not (mark := faults.with_name(str(X))).exists():
+        mark.touch()
+        faults.write_text("{times}")
+    """
+    breaker = functools.partial(textwrap.dedent(breaker).format, faults=str(faults))
+    with run.seated(*project, "--set", setting, "--set", "health.grace=0") as process:
+        assert run.submit(breaker(value=5, times=2))["score"] == pytest.approx(5)
+        if "paired" in setting:
+            assert run.submit(breaker(value=2, times=1))["score"] == pytest.approx(2)
+        run.submit(breaker(value=7, times=1000), wait=0.01)
+        assert process.wait(PATIENCE) == 1
+    assert run.attempts()[-1]["status"] == "pending"
+
+
+@pytest.mark.slow
+def test_a_fault_that_comes_and_goes_is_not_held_against_the_candidate(run, tmp_path):
+    project, _, graded = fragile(tmp_path)
+    # After the seed, the candidate and its first control fail together, twice over.
+    fails = f"len(open({str(graded)!r}).readlines()) in (2, 3, 5, 6)"
+    project[1].write_text(project[1].read_text().replace('int((state / "faults").read_text())', fails))
+    with run.seated(*project):
+        assert run.submit(5)["score"] == 5
+
+
+@pytest.mark.slow
+def test_a_program_that_scored_by_luck_is_no_dead_end(run, tmp_path):
+    spent = tmp_path / "luck is spent"
+    with run.seated(*make_project(tmp_path), "-i", 2, "--set", "health.grace=0") as process:
+        run.submit(f"import os\nX = 0 if os.path.exists({str(spent)!r}) else 1\n")
+        spent.touch()
+        run.submit(0, wait=0.01)
+        assert process.wait(PATIENCE) == 1
+    advice = re.search(r"`coral (reject \w+)`", run.json("status")["reason"])[1]
+    assert run.coral(*advice.split(), "--reason", "luck").returncode == 0
+    assert run.coral("resume").returncode == 0
+    assert [attempt["score"] for attempt in run.attempts()] == [0, None, 0]
 
 
 @pytest.mark.slow

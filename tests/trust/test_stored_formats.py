@@ -1,9 +1,13 @@
 """A run folder that a release has written opens whole in this one. Never rewrite a fixture: add one."""
 
+import contextlib
 import tarfile
 from pathlib import Path
 
+import pytest
+
 from coral_plugin.store import schema
+from coral_plugin.store.writer import RecordWriter
 from support.runs import Run
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -35,3 +39,19 @@ def test_format_1_reads_and_resumes(tmp_path):
     assert (result["id"], result["score"]) == (before[5]["id"], before[1]["score"])
     assert [heartbeat["name"] for heartbeat in result["heartbeats"]] == ["reflect", "tidy"]
     assert run.attempts()[:5] == before[:5]
+
+
+@pytest.mark.slow
+def test_a_plugins_stored_fact_is_not_taken_for_a_kind_that_came_later(tmp_path):
+    """Format 1 was released before corrections, so a fact called `corrected` in it is some plugin's own."""
+    with tarfile.open(FIXTURES / "format-1.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="tar")
+    run = Run(tmp_path / "run")
+    with contextlib.closing(RecordWriter.create(run.folder / "private/record.sqlite")) as record:
+        record.add_fact("corrected", "agent-1", 1, spelling="colour")
+    with run.resumed() as process:
+        run.await_seats(process, 2)
+        result = run.ask("agent-1", "wait")
+    assert [heartbeat["name"] for heartbeat in result["heartbeats"]] == ["reflect", "tidy"]
+    with contextlib.closing(RecordWriter.create(run.folder / "private/record.sqlite")) as record:
+        assert [fact.data for fact in record.facts("corrected")] == [{"spelling": "colour"}]

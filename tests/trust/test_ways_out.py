@@ -135,8 +135,8 @@ def run(name):
     statuses.append(main([*sys.argv[2:], "--output", f"{sys.argv[1]}/{name}"]))
 
 run("first")
-threads = [threading.Thread(target=run, args=(name,)) for name in ("second", "third")]
-[thread.start() for thread in threads], [thread.join() for thread in threads]
+thread = threading.Thread(target=run, args=("second",))
+thread.start(), thread.join()
 print(json.dumps([statuses, before, state()]))
 """
 
@@ -148,4 +148,4 @@ def test_runs_inside_another_program_leave_it_as_they_found_it(tmp_path):
     done = subprocess.run(argv, env=clean_environment(), capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
     statuses, before, after = json.loads(done.stdout.splitlines()[-1])
-    assert (statuses, after) == ([0, 0, 0], before), done.stderr
+    assert (statuses, after) == ([0, 0], before), done.stderr
