@@ -6,9 +6,8 @@ from coral_plugin.core.text import clip, printable
 from coral_plugin.explain.comparing import Comparison
 from coral_plugin.explain.experiment import Gain, Results
 from coral_plugin.explain.hunks import Diff, Hunk, Selection, changed_stretches, is_binary, lines_of
-from coral_plugin.explain.origins import Origins
 from coral_plugin.explain.search import joined
-from coral_plugin.explain.story import card_of
+from coral_plugin.explain.story import Origins, card_of
 
 _LONGEST_DIFF = 4000
 _INHERITED = "What the run started from"

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
 from coral_plugin.core.commands import ATTEMPT_HELP, Command, Reply, whole_number
 from coral_plugin.core.text import one_line, table
-from coral_plugin.explain.solution import chosen_attempt
+from coral_plugin.explain.solution import chosen_attempt, diff_from_seed
 from coral_plugin.explain.wording import Data, by_weight, effect_in_words, verdict
 from coral_plugin.store.run import StoredRun
 
@@ -37,7 +37,8 @@ def _explain(options: Namespace) -> Reply:
 
     with StoredRun.open(options.run) as run:
         attempt = chosen_attempt(run, options.attempt)
-        explanation = explain(run, attempt, options.limit, fresh=options.fresh, is_local=options.local)
+        diff = diff_from_seed(run, attempt)
+        explanation = explain(run, attempt, diff, options.limit, fresh=options.fresh, is_local=options.local)
     return Reply(explanation.markdown if options.markdown else _summary(explanation.data), explanation.data)
 
 

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from coral_plugin.core.errors import CoralError
 from coral_plugin.core.paired import MOST_PAIRS, Estimate, Pair, estimate
 from coral_plugin.core.scores import Goal, merit, reaches
-from coral_plugin.explain.gradings import Gradings
+from coral_plugin.explain.gradings import Gradings, Outcome
 from coral_plugin.explain.hunks import Selection
-from coral_plugin.explain.journal import Outcome
 
 _PAIRS_TO_NOTICE_NOISE = 2
 _PAIRS_TO_LEARN_NOISE = 6

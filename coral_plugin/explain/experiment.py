@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from coral_plugin.core.errors import CoralError, UserError
 from coral_plugin.core.scores import Goal
 from coral_plugin.explain.comparing import FINAL, Comparer, Comparison, PairedComparer, comparer_for
-from coral_plugin.explain.dependents import dependents_of
 from coral_plugin.explain.gradings import Gradings, LimitReached
 from coral_plugin.explain.hunks import Diff, Selection
 from coral_plugin.explain.search import NOTHING, Search, joined
@@ -158,6 +157,6 @@ def _look_closer(results: Results, comparer: Comparer, until: int) -> None:
     for change in sorted(fragile, key=lambda change: not change <= results.kept):
         if comparer.gradings.used >= until:
             return
-        if others := dependents_of(change, search, comparer):
+        if others := search.dependents_of(change):
             results.dependents[change] = others
             search.weigh([change | joined(others)])

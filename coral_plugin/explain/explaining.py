@@ -1,32 +1,44 @@
 """Explains one attempt of a run, and stores the explanation."""
 
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from coral_plugin.core.errors import UserError
-from coral_plugin.core.records import Attempt
+from coral_plugin.core.records import JUDGED_BY, Attempt, Tree
 from coral_plugin.core.text import counted, format_duration
 from coral_plugin.explain import stored
 from coral_plugin.explain.account import results_data
 from coral_plugin.explain.experiment import EXACT, NOISY, Conditions, FailsAfresh, run_experiment
-from coral_plugin.explain.hunks import Diff
-from coral_plugin.explain.journal import journal_at
+from coral_plugin.explain.gradings import Gradings, journal_at
+from coral_plugin.explain.hunks import Diff, Selection
 from coral_plugin.explain.markdown import as_markdown
-from coral_plugin.explain.origins import Origins, ancestry
 from coral_plugin.explain.progress import showing, tell
-from coral_plugin.explain.solution import diff_from_seed
-from coral_plugin.explain.story import story_of
-from coral_plugin.explain.subject import conditions_of, gradings_for, plan_to_grade
+from coral_plugin.explain.solution import inherits
+from coral_plugin.explain.story import Origins, ancestry, story_of
+from coral_plugin.grading.pool import default_size
 from coral_plugin.plugins.plan import Plan
+from coral_plugin.run import one_grader
+from coral_plugin.run.opening import executor_for
+from coral_plugin.run.planning import plan_to_resume
 from coral_plugin.store.run import StoredRun
 from coral_plugin.views.attempts import headline
 
+_MOST_SENT_TO_A_CLUSTER = 32
+
 
 def explain(
-    run: StoredRun, attempt: Attempt, limit: int | None = None, *, fresh: bool = False, is_local: bool = False
+    run: StoredRun,
+    attempt: Attempt,
+    diff: Diff,
+    limit: int | None = None,
+    *,
+    fresh: bool = False,
+    is_local: bool = False,
 ) -> stored.Explanation:
     if attempt.score is None:
         raise UserError(f"{headline(attempt)} has no score to explain.")
-    diff, line = diff_from_seed(run, attempt), ancestry(run, attempt)
+    line = ancestry(run, attempt)
     data = {
         "task": run.task.name,
         "attempt": attempt.id,
@@ -104,3 +116,42 @@ def _announcement(attempt: Attempt, diff: Diff, conditions: Conditions, limit: i
         f"{counted(len(diff.files), 'file')}. This takes at most {counted(most, 'grading')} "
         f"(about {duration}){otherwise}. None counts against the run's budget."
     )
+
+
+def plan_to_grade(run: StoredRun, attempt: Attempt, *, is_local: bool) -> Plan:
+    """With no model and no key. Raises if fresh scores could not stand beside the recorded ones."""
+    if any(JUDGED_BY in each.extra for each in (attempt, run.record.attempt(0))):
+        raise UserError(
+            "A model judges this run's scores, and `coral explain` and `coral export --minimal` use no model. "
+            "`coral diff seed best` shows the changes, and `coral export` exports them all."
+        )
+    plan = plan_to_resume(run, {"runtime": "external"} | ({"cluster": ""} if is_local else {}))
+    one_grader.check_unchanged(plan, run)
+    return plan
+
+
+def conditions_of(plan: Plan, run: StoredRun) -> Conditions:
+    rules = plan.settings.grader
+    if rules.paired:
+        recorded = run.record.attempt(0).score
+        scale = None if inherits(run) else recorded
+        return Conditions(
+            plan.task.direction, is_noisy=True, by_ratio=(recorded or 0.0) > 0, seed_score=scale
+        )
+    is_exact = plan.task.grader.deterministic and rules.repeats == 1
+    return Conditions(plan.task.direction, is_noisy=False if is_exact else None)
+
+
+@contextlib.contextmanager
+def gradings_for(plan: Plan, run: StoredRun, program: Callable[[Selection], Tree]) -> Iterator[Gradings]:
+    if address := plan.settings.cluster:
+        tell(f"Grading on the run's cluster, {address}. With --local, this machine does it.")
+    secret, pin = run.record.get("secret"), one_grader.pin_of(plan, run)
+    with contextlib.closing(executor_for(plan, secret, run.folder, base=run.base(), pin=pin)) as executor:
+        workers = plan.task.grader.workers or default_size(len(plan.profiles))
+        yield Gradings(
+            executor=executor,
+            program=program,
+            side_by_side=_MOST_SENT_TO_A_CLUSTER if address else workers,
+            redact=plan.redactor().grade,
+        )

@@ -3,14 +3,13 @@
 import difflib
 import hashlib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from coral_plugin.core.frozen import differing
 from coral_plugin.core.records import File, Tree
-from coral_plugin.explain.renames import renames
 
 Selection = frozenset[int]
 """Hunks, by their places in the diff. It stands for the seed with only those applied."""
@@ -18,6 +17,9 @@ Selection = frozenset[int]
 _MOST_LINES_ALIGNED = 20_000
 _MOST_LINES_ALIGNED_CLOSELY = 3000
 """difflib takes quadratic time on common lines, such as blank ones, so past this it anchors on rare lines only."""
+_LEAST_LIKENESS = 0.5
+"""Of a renamed file to its former self, as in git."""
+_MOST_RENAMES_COMPARED = 10_000
 _NAME = re.compile(rb"[A-Za-z_]\w+")
 
 
@@ -75,12 +77,36 @@ def _hunks_of(name: str, before: File | None, after: File | None) -> Iterator[Hu
         yield Hunk(name, "mode")
 
 
+def _renames(seed: Tree, result: Tree) -> dict[str, str]:
+    """The former name of each renamed file. Where very many have come and gone, none counts as renamed."""
+    gone, new = sorted(seed.keys() - result.keys()), sorted(result.keys() - seed.keys())
+    if not 0 < len(gone) * len(new) <= _MOST_RENAMES_COMPARED:
+        return {}
+    lines = {name: _line_counts(seed[name]) for name in gone} | {
+        name: _line_counts(result[name]) for name in new
+    }
+    pairs = sorted((-_likeness(lines[old], lines[name]), old, name) for old in gone for name in new)
+    former: dict[str, str] = {}
+    for unlikeness, old, name in pairs:
+        if -unlikeness >= _LEAST_LIKENESS and name not in former and old not in former.values():
+            former[name] = old
+    return former
+
+
+def _line_counts(file: File) -> Counter[bytes]:
+    return Counter(line for line in file.content.splitlines() if line.strip())
+
+
+def _likeness(old: Counter[bytes], new: Counter[bytes]) -> float:
+    return (old & new).total() / max(old.total(), new.total(), 1)
+
+
 class Diff:
     def __init__(self, seed: Tree, result: Tree) -> None:
         self.seed, self.result = seed, result
         self.files = differing(seed, result)
         self._lines = {name: (lines_of(seed.get(name)), lines_of(result.get(name))) for name in self.files}
-        former = renames(seed, result)
+        former = _renames(seed, result)
         self.hunks = [
             replace(hunk, kind="renamed", former_name=former[name]) if name in former else hunk
             for name in self.files

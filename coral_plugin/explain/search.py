@@ -70,6 +70,21 @@ class Search:
     def kept_changes(self) -> list[Selection]:
         return [change for change in self.changes if change <= self.kept]
 
+    def dependents_of(self, change: Selection) -> list[Selection]:
+        """The fewest changes that must go with it for the program to work again. Empty if it never does."""
+        rest = self.diff.whole - change
+
+        def works_without(others: Selection) -> bool:
+            return self._comparer.works(rest - others)
+
+        sharing_a_name = joined(group for group in self.linked if group & change)
+        sharing_a_file = joined(hunks for hunks in self.diff.by_file().values() if hunks & change)
+        for suspects in (sharing_a_name, sharing_a_file, self.diff.whole):
+            others = [other for other in self.changes if other & suspects and other != change]
+            if others and works_without(joined(others)):
+                return shrunk(others, works_without)
+        return []
+
     def _keeps_the_score(self, selection: Selection) -> bool:
         """If it does, it becomes what is kept. It meets a fixed reference, so that small losses cannot add up."""
         if selection == self.kept:

@@ -1,16 +1,19 @@
-"""How the run came to an attempt, from the record alone: its line, what was dropped, and what agents ruled out."""
+"""How the run came to an attempt, from the record alone: who wrote each hunk, and what was dropped or ruled out."""
 
+import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from coral_plugin.board.directions import Directions
 from coral_plugin.board.findings import findings_on
 from coral_plugin.board.history import DIRECTIONS
-from coral_plugin.core.records import Attempt
+from coral_plugin.core.records import Attempt, File
 from coral_plugin.core.scores import merit
 from coral_plugin.core.text import one_line
+from coral_plugin.explain.hunks import Diff, Selection, changed_stretches, lines_of
 from coral_plugin.store.run import StoredRun
 from coral_plugin.views.knowledge import signed_notes
 
@@ -22,6 +25,56 @@ _NEGATIVE = re.compile(
     re.IGNORECASE,
 )
 _SHEPHERD_FINDINGS = "shepherd/findings/"
+
+
+def ancestry(run: StoredRun, attempt: Attempt) -> list[Attempt]:
+    """From the seed to the attempt."""
+    line = [attempt]
+    while parent := line[-1].parent:
+        line.append(run.record.attempt(parent))
+    return line[::-1]
+
+
+@dataclass
+class _History:
+    """Of one file. Step 0 is the diff's seed, and the ancestry's attempts follow."""
+
+    file: File | None
+    sources: list[tuple[int, int]] = field(default_factory=list)
+    """For each line, the step that wrote it and its place in the file at that step."""
+    removers: dict[int, int] = field(default_factory=dict)
+    """The step that removed each line of the seed."""
+    last_step: int = 0
+
+    def advance(self, file: File | None, step: int) -> None:
+        for old, new in reversed(changed_stretches(lines_of(self.file), lines_of(file))):
+            gone = self.sources[old.start : old.stop]
+            self.removers |= {place: step for writer, place in gone if writer == 0}
+            self.sources[old.start : old.stop] = [(step, place) for place in new]
+        self.file, self.last_step = file, step
+
+
+class Origins:
+    """Which attempt brought each hunk, from following each line down the ancestry."""
+
+    def __init__(self, run: StoredRun, line: Sequence[Attempt], diff: Diff) -> None:
+        self._line, self._diff = line, diff
+        self._histories = {name: _History(None) for name in diff.files}
+        trees = itertools.chain([diff.seed], (run.code.read(attempt.id) for attempt in line))
+        for step, tree in enumerate(trees):
+            for name, history in self._histories.items():
+                if tree.get(name) != history.file:
+                    history.advance(tree.get(name), step)
+
+    def of(self, change: Selection) -> list[Attempt]:
+        """Those whose lines survive in it, the one with most lines first."""
+        steps: Counter[int] = Counter()
+        for hunk in self._diff.hunks_in(change):
+            history = self._histories[hunk.file]
+            writers = [writer for writer, _ in history.sources[hunk.new.start : hunk.new.stop] if writer]
+            removers = [history.removers[place] for place in hunk.old if place in history.removers]
+            steps.update(writers or removers or [history.last_step])
+        return [self._line[step - 1] for step in sorted(steps, key=lambda step: (-steps[step], -step))]
 
 
 def story_of(run: StoredRun, line: Sequence[Attempt]) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from coral_plugin.core.records import Attempt, Tree
 from coral_plugin.core.scores import beats
 from coral_plugin.explain import stored
 from coral_plugin.explain.hunks import Diff
-from coral_plugin.explain.origins import ancestry
 from coral_plugin.explain.solution import inherits
+from coral_plugin.explain.story import ancestry
 from coral_plugin.explain.wording import Data
 from coral_plugin.export import minimal
 from coral_plugin.export.contents import Contents, before_and_after, commands_of, contents_of, ignored_files
@@ -55,7 +55,7 @@ def export(
     if is_minimal and explanation:
         before, after = before_and_after(repository, place, contents, diff.seed)
         gain: Data | None = minimal.graded_as_exported(
-            run, attempt, before, after, is_noisy=explanation["noisy"], is_local=is_local
+            run, attempt, diff.seed, before, after, is_noisy=explanation["noisy"], is_local=is_local
         )
         method = "Graded as it is in this commit"
     else:

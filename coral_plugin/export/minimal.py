@@ -7,11 +7,9 @@ from coral_plugin.core.records import Attempt, Tree
 from coral_plugin.explain import stored
 from coral_plugin.explain.account import gain_data
 from coral_plugin.explain.experiment import gain_of
-from coral_plugin.explain.explaining import explain
+from coral_plugin.explain.explaining import conditions_of, explain, gradings_for, plan_to_grade
 from coral_plugin.explain.hunks import Diff
 from coral_plugin.explain.progress import tell
-from coral_plugin.explain.solution import diff_from_seed
-from coral_plugin.explain.subject import conditions_of, gradings_for, plan_to_grade
 from coral_plugin.explain.wording import Data, gain_in_words
 from coral_plugin.store.run import StoredRun
 
@@ -19,7 +17,8 @@ from coral_plugin.store.run import StoredRun
 def explanation_to_follow(run: StoredRun, attempt: Attempt, diff: Diff, *, is_local: bool) -> Data:
     """The one that the user has read, if there is one."""
     data = (
-        stored.of_diff(run, attempt.seq, diff.fingerprint()) or explain(run, attempt, is_local=is_local).data
+        stored.of_diff(run, attempt.seq, diff.fingerprint())
+        or explain(run, attempt, diff, is_local=is_local).data
     )
     if not data["minimal"]["changes"]:
         raise CoralError(
@@ -30,12 +29,12 @@ def explanation_to_follow(run: StoredRun, attempt: Attempt, diff: Diff, *, is_lo
 
 
 def graded_as_exported(
-    run: StoredRun, attempt: Attempt, before: Tree, after: Tree, *, is_noisy: bool, is_local: bool
+    run: StoredRun, attempt: Attempt, seed: Tree, before: Tree, after: Tree, *, is_noisy: bool, is_local: bool
 ) -> Data:
     """The gain from the commit's parent to the commit. Raises if it fails a gate or gains nothing."""
     plan, exported = plan_to_grade(run, attempt, is_local=is_local), frozenset({0})
     conditions = replace(conditions_of(plan, run), is_noisy=is_noisy)
-    if before != diff_from_seed(run, attempt).seed:
+    if before != seed:
         conditions = replace(conditions, seed_score=None)
     tell("Grading the changes once more, as they are exported.")
     with gradings_for(plan, run, lambda selection: after if selection else before) as gradings:

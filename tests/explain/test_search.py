@@ -7,8 +7,8 @@ import pytest
 
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.records import File
+from coral_plugin.explain.gradings import journal_at
 from coral_plugin.explain.hunks import Diff
-from coral_plugin.explain.journal import journal_at
 from support.planted import InProcess, diff_of, experiment, intervals_that_hold, planted
 
 
