@@ -25,13 +25,11 @@ _CALLS_AT_ONCE = 8
 def with_judge(
     executor: Executor, plan: Plan, purse: Purse | None, folder: RunFolder | None, base: Tree | None
 ) -> Executor:
-    """Whoever grades in a run's folder without its purse, as an audit does, gets only the stored verdicts."""
-    if (form := form_for(plan.task, plan.settings.grader.judge)) is None:
+    """Without a purse nothing is paid: an audit gets the run's stored verdicts, and outside a run there are none."""
+    if (form := form_for(plan.task, plan.settings.grader.judge)) is None or not (purse or folder):
         return executor
     names = names_of(plan.judges)
-    if folder is None:
-        purse = purse or Purse(plan)
-    elif purse is None:
+    if folder and purse is None:
         with StoredRun.open(folder.path) as run:
             names = judges_so_far(run) or names
     panel = Panel(plan, form, purse, folder.private if folder else None, names)

@@ -12,12 +12,12 @@ from coral_plugin.core.errors import CoralError
 from coral_plugin.core.models import Profile
 from coral_plugin.core.records import File, Tree, Usage
 from coral_plugin.core.text import one_line
-from coral_plugin.core.usage import estimate_tokens
+from coral_plugin.core.usage import estimate_tokens, lost_reply
 from coral_plugin.grading.failures import Invalid
 from coral_plugin.judge.forms import Form, Unusable, Verdict, pooled
-from coral_plugin.judge.purse import Purse
+from coral_plugin.judge.purse import Purse, Unaffordable
 from coral_plugin.plugins.plan import Plan
-from coral_plugin.runtimes.base import Ended, Question, Retrying, Session, Spent
+from coral_plugin.runtimes.base import Ended, Event, Question, Retrying, Session, Spent
 from coral_plugin.store import untrusted
 
 _USUAL_ANSWER = 1000
@@ -32,7 +32,25 @@ class Unreachable(Exception):
 
 
 def names_of(judges: Sequence[Profile]) -> str:
-    return ", ".join(judge.model.name or judge.runtime for judge in judges)
+    """With each one's share of the verdict, since other shares give other scores."""
+    whole = sum(judge.model.weight for judge in judges)
+    return ", ".join(
+        (judge.model.name or judge.runtime)
+        + (f" {100 * judge.model.weight / whole:.4g}%" if len(judges) > 1 else "")
+        for judge in judges
+    )
+
+
+def _likely_and_longest(judge: Profile, sent: int) -> tuple[Usage, Usage]:
+    # Claude Code and Codex are not given the config's limit.
+    name, limit = judge.model.name or "", judge.model.max_tokens if judge.runtime == "api" else None
+    likely = Usage(name, sent, min(limit or _USUAL_ANSWER, _USUAL_ANSWER), estimated=True)
+    return likely, lost_reply(name, sent, max_tokens=limit)
+
+
+def _may_try_again(event: Event) -> bool:
+    """A reply that was lost is billed as an estimate, and not every try that follows one is announced."""
+    return isinstance(event, Retrying) or (isinstance(event, Spent) and event.usage.estimated)
 
 
 class Panel:
@@ -85,31 +103,33 @@ class Panel:
 
     def _reply(self, judge: Profile, system: str, prompt: str) -> str:
         assert self._purse is not None
-        answer_tokens = min(judge.model.max_tokens or _USUAL_ANSWER, _USUAL_ANSWER)
-        likely = Usage(
-            judge.model.name or "", estimate_tokens([system, prompt]), answer_tokens, estimated=True
-        )
+        usages = _likely_and_longest(judge, estimate_tokens([system, prompt]))
         session = self._plan.runtime(judge).answer(judge, Question(system, prompt, self._seconds))
-        reserved = self._purse.reserve(likely)
-        self._sessions.add(session)
-        if self._is_closed:
-            session.stop()
-        ending = Ended("failed", "its runtime ended without a word")
-        try:
-            for event in session.events():
-                if isinstance(event, Spent):
-                    self._purse.pay(event.usage)
-                elif isinstance(event, Retrying):
-                    # A reply that was cut has been paid for, so the next try needs room of its own.
-                    self._purse.release(reserved)
-                    reserved = 0.0
-                    reserved = self._purse.reserve(likely)
-                elif isinstance(event, Ended):
-                    ending = event
-        finally:
-            session.stop()
-            self._sessions.discard(session)
-            self._purse.release(reserved)
+        ending, refusal = Ended("failed", "its runtime ended without a word"), None
+        with contextlib.ExitStack() as room:
+            room.enter_context(self._purse.room_for(*usages))
+            self._sessions.add(session)
+            if self._is_closed:
+                session.stop()
+            try:
+                for event in session.events():
+                    if isinstance(event, Spent):
+                        self._purse.pay(event.usage)
+                    if isinstance(event, Ended):
+                        ending = event
+                    elif _may_try_again(event) and not refusal:
+                        room.close()
+                        try:
+                            room.enter_context(self._purse.room_for(*usages))
+                        except Unaffordable as error:
+                            # Its events are read to the end, since they may hold more spend, or the reply.
+                            refusal = error
+                            session.stop()
+            finally:
+                session.stop()
+                self._sessions.discard(session)
+        if refusal and ending.outcome != "finished":
+            raise refusal
         if ending.outcome == "fatal":
             raise CoralError(f"The judge cannot be asked: {one_line(ending.message, 400)}")
         if ending.outcome != "finished":

@@ -1,18 +1,21 @@
 """Holds a judge's calls to the cost cap, and books them in the run's budget."""
 
+import contextlib
+import math
 import threading
 from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import replace
 
 from coral_plugin.core.errors import CoralError
 from coral_plugin.core.records import Grade, Usage
 from coral_plugin.core.text import format_cost, one_line
+from coral_plugin.core.usage import total
 from coral_plugin.grading.job import Job
 from coral_plugin.grading.pool import Executor
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.store.record import Record
-from coral_plugin.store.run import StoredRun
 from coral_plugin.store.writer import RecordWriter
 from coral_plugin.supervisor.budget import NOTHING_SPENT, Budget, with_usage
 from coral_plugin.supervisor.lifecycle import Lifecycle, Observer
@@ -32,8 +35,9 @@ class Purse(Observer):
         self._spent_before: float = so_far.get("spent")["usd"] if so_far else 0.0
         self._unbooked: deque[Usage] = deque()
         self._live: tuple[Budget, Lifecycle] | None = None
-        self._lock = threading.Lock()
-        self._reserved = 0.0
+        self._lock = threading.Condition()
+        self._in_flight: list[float] = []
+        """The most that each call under way may cost."""
         earlier = so_far.spend() if so_far and plan.judges else ()
         self._dearest = max(
             (usage.cost_usd or 0.0 for spender, _, usage in earlier if spender == SPENDER), default=0.0
@@ -42,34 +46,39 @@ class Purse(Observer):
     def hand_to(self, budget: Budget, life: Lifecycle) -> None:
         self._live = budget, life
 
-    def started(self, plan: Plan, stored: StoredRun) -> None:
-        self._book()
-
     def closed(self) -> None:
         self._book()
         self._live = None
 
-    def _left_in_budget(self) -> float:
+    def _left(self) -> float:
+        unbooked = sum(usage.cost_usd or 0.0 for usage in self._unbooked)
         if self._live:
-            return self._live[0].dollars_left or 0.0
-        return (self._plan.settings.max_cost or 0.0) - self._spent_before
+            return (self._live[0].dollars_left or 0.0) - unbooked
+        return (self._plan.settings.max_cost or 0.0) - self._spent_before - unbooked
 
-    def reserve(self, likely: Usage) -> float:
-        """Set aside what a call may cost, until `release`. No call is taken to be cheaper than an earlier one."""
+    @contextlib.contextmanager
+    def room_for(self, likely: Usage, longest: Usage) -> Iterator[None]:
+        """Calls run together only while the cap would hold the `longest` reply of each, so only one can pass it.
+
+        A call that runs alone needs room for what is `likely`, and for the dearest call so far.
+        """
         if (cap := self._plan.settings.max_cost) is None:
-            return 0.0
+            yield
+            return
+        expected, most = self._plan.cost_of(likely), self._plan.cost_of(longest)
         with self._lock:
-            dollars = max(self._plan.cost_of(likely) or 0.0, self._dearest)
-            unbooked = sum(usage.cost_usd or 0.0 for usage in list(self._unbooked))
-            left = self._left_in_budget() - unbooked - self._reserved
-            if dollars > left or (left <= 0 and self._plan.cost_of(likely) != 0):
+            most = math.inf if most is None else max(most, self._dearest)
+            self._lock.wait_for(lambda: not self._in_flight or most + sum(self._in_flight) <= self._left())
+            left = self._left()
+            if max(expected or 0.0, self._dearest) > left or (left <= 0 and expected != 0):
                 raise Unaffordable(f"the cost cap of {format_cost(cap)} leaves too little for the judge")
-            self._reserved += dollars
-            return dollars
-
-    def release(self, dollars: float) -> None:
-        with self._lock:
-            self._reserved -= dollars
+            self._in_flight.append(most)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._in_flight.remove(most)
+                self._lock.notify_all()
 
     def pay(self, usage: Usage) -> None:
         """From a judge's thread. It never waits for the supervisor, which may be waiting for that thread."""
@@ -94,6 +103,27 @@ class Purse(Observer):
                 record.add_spend(SPENDER, replace(usage, model=one_line(usage.model)))
                 record.put("spent", spent)
                 self._spent_before = spent["usd"]
+
+    @contextlib.contextmanager
+    def telling_the_unrecorded(self, tell: Callable[[str], None]) -> Iterator[None]:
+        """What no run has booked is told at the end. An error carries it, since that may be all that is shown."""
+        try:
+            yield
+        except CoralError as error:
+            if bill := self._take_bill():
+                error.args = (f"{str(error).rstrip('.')}. {bill}",)
+            raise
+        finally:
+            if bill := self._take_bill():
+                tell(bill)
+
+    def _take_bill(self) -> str:
+        if not self._unbooked:
+            return ""
+        used = total(self._unbooked)
+        self._unbooked.clear()
+        price = "at an unknown price" if used.cost_usd is None else f"for {format_cost(used.cost_usd)}"
+        return f"The judge used {'about ' if used.estimated else ''}{used.tokens:,} tokens, {price}."
 
     def end_the_run(self, refusal: Unaffordable) -> bool:
         """False where no run is going on. What waits for the judge stays pending, for a resume."""

@@ -91,6 +91,7 @@ def start(request: Request, watcher: Observer) -> tuple[Ending, RunFolder]:
     opened = _new_run(plan, folder, beginning, Written(project, config), leases, purse, watcher)
     level, prefix = config.written.get("log_level"), config.written.get("logger_prefix")
     with (
+        purse.telling_the_unrecorded(watcher.told),
         _logging(folder, request.log_level or level, request.logger_prefix or prefix),
         opened as (record, code, executor),
     ):
@@ -214,6 +215,7 @@ def _new_run(
                     record.put("secret", secret)
                     one_grader.remember(record, plan, pin, written)
                     opening.store_plan(plan, record, folder)
+                    purse.book_in(record)
                 unused = False
                 yield record, code, executor
     finally:

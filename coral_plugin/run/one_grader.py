@@ -108,6 +108,13 @@ def _change_in_files(plan: Plan, run: StoredRun) -> str:
     except UserError:
         return ""  # The run has stored all that it needs of them.
     has_lost_config = plan.openevolve["config"] and not written.config.path
-    if not has_lost_config and meaning != as_json(written.meaning()):
+    is_same = meaning == as_json(written.meaning()) and _same_feedback(plan, written)
+    if not has_lost_config and not is_same:
         return "What the task's file or the config says of grading has changed"
     return ""
+
+
+def _same_feedback(plan: Plan, written: Written) -> bool:
+    """A run from before `use_llm_feedback` was acted on has stored none, and goes on without."""
+    before, now = (task.grader.options.get("llm_feedback", {}) for task in (plan.task, written.project.task))
+    return not before or plan.settings.grader.judge is not None or before["weight"] == now.get("weight")

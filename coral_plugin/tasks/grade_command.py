@@ -2,6 +2,7 @@
 
 import contextlib
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from coral_plugin.core.text import one_line, table
 from coral_plugin.grading.job import Job
 from coral_plugin.grading.pool import Executor
 from coral_plugin.judge.choosing import check_judges
+from coral_plugin.judge.purse import Purse
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.plugins.registry import Plugins
 from coral_plugin.run.opening import executor_for, new_secret
@@ -54,8 +56,16 @@ class Subject:
     """Where frozen files are taken from."""
     warnings: list[str]
 
-    def executor(self) -> contextlib.closing[Executor]:
-        return contextlib.closing(executor_for(self.plan, new_secret(), base=self.base))
+    @contextlib.contextmanager
+    def executor(self) -> Iterator[Executor]:
+        purse = Purse(self.plan)
+        with (
+            purse.telling_the_unrecorded(lambda bill: client.write("", f"{bill}\n")),
+            contextlib.closing(
+                executor_for(self.plan, new_secret(), base=self.base, purse=purse)
+            ) as executor,
+        ):
+            yield executor
 
 
 def subject_of(options: Namespace) -> Subject:

@@ -15,7 +15,7 @@ from coral_plugin.core.records import File
 from coral_plugin.judge.forms import LlmFeedback, Rubric, Unusable
 from coral_plugin.run.planning import Request, check_plan, plan_for, read_request
 from support.folders import write
-from support.model_script import Fail, Hang, Say, Tokens
+from support.model_script import Cut, Fail, Hang, Say, Tokens
 from support.model_server import KEY, ModelServer
 from support.runs import clean_environment, command, make_project, script
 from support.seats import files_with_key
@@ -25,8 +25,8 @@ PRICES = '--set=prices={"judge": {input: 1000, output: 0}}'
 """A reply of the scripted server counts 100 tokens of input, so it costs ten cents."""
 
 
-def config_for(server, weight=0.1):
-    llm = f"api_base: '{server.api_base}', api_key: {KEY}, evaluator_models: [{{name: judge}}]"
+def config_for(server, weight=0.1, judges="{name: judge}"):
+    llm = f"api_base: '{server.api_base}', api_key: {KEY}, evaluator_models: [{judges}]"
     return f"llm: {{{llm}}}\nevaluator: {{use_llm_feedback: true, llm_feedback_weight: {weight}}}\n"
 
 
@@ -83,6 +83,71 @@ def test_the_judge_stays_within_the_cap_and_what_waits_is_judged_on_a_resume(run
         assert run.coral("resume").returncode == 0 and len(server.requests) == 3
         assert run.coral("resume", "--max-cost", 10).returncode == 0
     assert [attempt["score"] is not None for attempt in run.attempts()] == [True] * 5
+
+
+BY_OUTPUT = '--set=prices={"judge": {input: 0, output: 250}}'
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("reply", "cap", "spent"),
+    [(Say(MARKS, Tokens(output=8000)), 5, 4), (Cut(), 5, 4.1), (Cut(), 3, 4.1), (Say(MARKS), 1, 0.02)],
+    ids=["long", "cut", "one request too many", "cheap"],
+)
+def test_judges_that_are_asked_at_once_pass_the_cap_by_one_request_at_most(run, tmp_path, reply, cap, spent):
+    def judge(request):
+        if len(server.requests) == 1:
+            return MARKS
+        server.heard_more_than(6, within=1.5)  # So that calls which may overlap do.
+        return reply
+
+    with ModelServer(judge) as server:
+        project = make_project(tmp_path, "X = 1.5\n", config=config_for(server))
+        run.complete(*project, "-i", 7, BY_OUTPUT, "--max-cost", cap, "--agents", 7)
+    assert run.json("status")["known_cost_usd"] == pytest.approx(spent, abs=0.004)
+
+
+@pytest.mark.slow
+def test_judges_run_together_while_the_cap_is_far(run, tmp_path):
+    def judge(request):
+        assert len(server.requests) == 1 or server.heard_more_than(2, within=60)
+        return MARKS
+
+    with ModelServer(judge) as server:
+        project = make_project(tmp_path, "X = 1.5\n", config=config_for(server))
+        run.complete(*project, "-i", 2, BY_OUTPUT, "--max-cost", 10, "--agents", 2)
+    assert len(server.requests) == 3
+
+
+@pytest.mark.slow
+def test_what_a_judge_costs_where_no_run_records_it_is_told(run, tmp_path):
+    with ModelServer(lambda _: "I would rather not.") as server:
+        program, evaluator, *config = make_project(tmp_path, config=config_for(server))
+        done = run.complete(program, evaluator, *config, PRICES, expect=1)
+        assert "The judge used 220 tokens, for $0.2000." in done.stderr and not run.folder.exists()
+        server.script = lambda _: MARKS
+        for verb in ("grade", "validate"):
+            before = len(server.requests)
+            done = command("coral", verb, evaluator, program, *config, PRICES, "--json")
+            assert "for $0.1000" in done.stderr and len(server.requests) == before + 1
+            assert json.loads(done.stdout)["status"] == "scored"
+
+
+@pytest.mark.slow
+def test_other_weights_are_another_grader(run, tmp_path):
+    def resume_with(weight, first, second, *more):
+        judges = f"{{name: a, weight: {first}}}, {{name: b, weight: {second}}}"
+        project[-1].write_text(config_for(server, weight, judges))
+        return run.coral("resume", *more)
+
+    with ModelServer(lambda request: json.dumps({"readability": float(request.model == "a")})) as server:
+        project = make_project(tmp_path, config=config_for(server, 0.1, "{name: a}, {name: b}"))
+        run.complete(*project, "-i", 0)
+        assert resume_with(0.1, 2, 2).returncode == 0
+        assert "says of grading has changed" in resume_with(0.5, 1, 1).stderr
+        assert "was a 50%, b 50% and would now be a 75%, b 25%" in resume_with(0.1, 3, 1).stderr
+        assert resume_with(0.1, 3, 1, "--regrade").returncode == 0
+    assert run.attempts()[0]["score"] == pytest.approx(0.3 * 0.75)
 
 
 @pytest.mark.slow
