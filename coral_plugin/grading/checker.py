@@ -24,6 +24,7 @@ from coral_plugin.grading.failures import CandidateFailure, Invalid, SetupError
 from coral_plugin.grading.gates import pass_gates
 from coral_plugin.grading.job import Brief, Job
 from coral_plugin.grading.loading import load_grader, time_allowed
+from coral_plugin.grading.own_modules import OWN_FOLDERS
 from coral_plugin.grading.process import Template
 from coral_plugin.grading.task_grader import FolderGrader
 from coral_plugin.grading.work_folder import WorkFolder
@@ -102,21 +103,25 @@ class Checker:
             scratch=scratch,
             timeout=time_allowed(task.grader),
             output_mb=self._brief.output_mb,
-            import_first=task.grader.public,
+            import_first=self._import_first(folder),
             working_folder=None if self._isolated else task.grader.working_folder,
             own_temporary_folder=self._own_temporary_folder,
-            env=self._search_path(),
+            env=self._search_path(folder),
             own_modules=task.grader.helpers.own_modules,
         )
         return Candidate(folder, task.program, job.wanted, surroundings)
 
-    def _search_path(self) -> dict[str, str]:
+    def _import_first(self, workspace: Path) -> list[str]:
+        grader = self._brief.task.grader
+        return [*grader.public, *(str(workspace / name) for name in grader.options.get(OWN_FOLDERS, []))]
+
+    def _search_path(self, workspace: Path) -> dict[str, str]:
         """For a Python that the grading starts, which must find what the grading's own process finds."""
         grader = self._brief.task.grader
         if self._isolated and grader.public:
             return {"PYTHONPATH": os.pathsep.join(grader.public)}
-        if grader.helpers.imported:
-            paths = [*grader.public, os.environ.get("PYTHONPATH")]
+        if grader.helpers.imported or OWN_FOLDERS in grader.options:
+            paths = [*self._import_first(workspace), os.environ.get("PYTHONPATH")]
             return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
         return {}
 
@@ -149,7 +154,11 @@ class Checker:
         if isinstance(grader, FolderGrader):
             settings = grader.environment(candidate.folder)
         else:
-            imports = [str(candidate.folder), *spec.public, os.environ.get("PYTHONPATH")]
+            imports = [
+                str(candidate.folder),
+                *self._import_first(candidate.folder),
+                os.environ.get("PYTHONPATH"),
+            ]
             settings = {"PYTHONPATH": os.pathsep.join(filter(None, imports))}
         home = Path(spec.path).parent if spec.kind == "openevolve" else spec.working_folder
         pass_gates(candidate, gates, settings | {"CORAL_TASK": str(home), "CORAL_PROGRAM": candidate.program})

@@ -1,6 +1,7 @@
 """The modules beside an OpenEvolve project's program: those that agents may change (`files`), and the rest."""
 
 import os
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,12 +10,14 @@ from coral_plugin.core.errors import UserError
 from coral_plugin.core.frozen import is_pattern
 from coral_plugin.core.records import Tree
 from coral_plugin.core.task import GraderSpec, Helpers
+from coral_plugin.grading.own_modules import OWN_FOLDERS
 from coral_plugin.grading.pin import with_imports
 from coral_plugin.store import workspace
 from coral_plugin.tasks.program_file import program_file
+from coral_plugin.tasks.search_path import folders_added_by
 
 
-def with_helpers(grader: GraderSpec, files: Sequence[str], program: Path) -> GraderSpec:
+def with_helpers(grader: GraderSpec, files: Sequence[str], program: Path, hide: Sequence[str]) -> GraderSpec:
     if grader.kind != "openevolve":
         if files:
             raise UserError(
@@ -26,17 +29,19 @@ def with_helpers(grader: GraderSpec, files: Sequence[str], program: Path) -> Gra
         return grader  # `coral grade` was given a whole workspace.
     home, evaluator = program.parent, Path(grader.path)
     own = [name for entry in files for name in _found(entry, home, evaluator) if name != program.name]
-    folders = list(dict.fromkeys([evaluator.parent, home]))
     sources = [program, *(file for name in own for file in _python_files(home / name))]
-    imported = {file for source in sources for file in with_imports(source, folders)} - {evaluator, *sources}
+    usual = list(dict.fromkeys([evaluator.parent, home]))
+    added = _added_for(sources, evaluator, usual, hide)
+    folders = [*usual, *added]
+    imported = _imported(sources, folders) - {evaluator, *sources}
     # A namespace package has no mark but that it is imported.
     beside = {
         file.relative_to(folder).parts[0] for file in imported for folder in folders if folder in file.parents
     }
     is_home_needed = home != evaluator.parent and any(home in file.parents for file in imported)
-    for folder in folders if is_home_needed else folders[:1]:
-        beside |= {path.name for path in folder.glob("*.py")}
-        beside |= {path.parent.name for path in folder.glob("*/__init__.py")}
+    is_home_needed |= home != evaluator.parent and any(home in folder.parents for folder in added)
+    for folder in folders if is_home_needed else [evaluator.parent, *added]:
+        beside |= _modules_in(folder)
     beside |= {_package_of(name) for name in own}
     helpers = Helpers(
         editable=list(dict.fromkeys(own)),
@@ -45,8 +50,45 @@ def with_helpers(grader: GraderSpec, files: Sequence[str], program: Path) -> Gra
     )
     if helpers == Helpers():
         return grader
-    public = [*grader.public, str(home)] if is_home_needed else grader.public
-    return replace(grader, public=public, options=grader.options | {"helpers": asdict(helpers)})
+    options: dict[str, object] = {"helpers": asdict(helpers)}
+    # Where a workspace has a copy of the folder, the original must not be found in its place.
+    copied = {folder: folder.relative_to(home) for folder in added if home in folder.parents}
+    copied = {folder: inner for folder, inner in copied.items() if inner.parts[0] in helpers.own_modules}
+    if copied:
+        options[OWN_FOLDERS] = list(map(str, copied.values()))
+    more = [*([home] if is_home_needed else []), *(folder for folder in added if folder not in copied)]
+    return replace(grader, public=[*grader.public, *map(str, more)], options=grader.options | options)
+
+
+def _imported(sources: Sequence[Path], folders: list[Path]) -> set[Path]:
+    return {file for source in sources for file in with_imports(source, folders)[1:]}
+
+
+def _modules_in(folder: Path) -> set[str]:
+    packages = {path.parent.name for path in folder.glob("*/__init__.py")}
+    return packages | {path.name for path in folder.glob("*.py")}
+
+
+def _added_for(
+    sources: Sequence[Path], evaluator: Path, usual: list[Path], hide: Sequence[str]
+) -> list[Path]:
+    """The folders that the evaluator puts on `sys.path`, and that the program imports from."""
+    hidden = [Path(path).resolve() for path in hide]
+    added = [
+        folder
+        for folder in dict.fromkeys(
+            each for file in with_imports(evaluator, usual) for each in folders_added_by(file)
+        )
+        if folder not in usual and not any(map(folder.resolve().is_relative_to, hidden))
+        # The evaluator may have put it last, and here it comes before Python's own modules.
+        if sys.stdlib_module_names.isdisjoint(name.removesuffix(".py") for name in _modules_in(folder))
+    ]
+    everything = _imported(sources, [*usual, *added])
+    return [
+        folder
+        for folder in added
+        if _imported(sources, [other for other in (*usual, *added) if other != folder]) != everything
+    ]
 
 
 def _found(entry: str, home: Path, evaluator: Path) -> list[str]:

@@ -42,7 +42,7 @@ class Project:
         if self.opens_data and (path := args.get("data")):
             hidden = [other for other in grader.hidden if other != path]
             grader = replace(grader, hidden=hidden, options=grader.options | {"open_data": path})
-        grader = with_helpers(grader, settings.files, self.seed)
+        grader = with_helpers(grader, settings.files, self.seed, settings.hide)
         comparable = all(args.get(name) for name in self.references_need)
         about_data = self.with_data if args.get("data") else self.without_data
         return replace(

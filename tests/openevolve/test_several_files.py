@@ -2,6 +2,7 @@
 
 import pytest
 
+from coral_plugin.tasks.search_path import folders_added_by
 from support.folders import write
 from support.runs import script
 
@@ -115,3 +116,55 @@ def test_the_original_of_a_helper_is_never_graded_in_its_place(run, tmp_path, pr
     given = [tmp_path / "src/program.py", tmp_path / "src/evaluator.py", f"--set=files=[{files}]"]
     run.complete(*given, "-i", 1, *script(tmp_path, f"{edit}; coral('eval', '-m', 'edit')"))
     assert [attempt["score"] for attempt in run.attempts()] == [1, score]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("isolate", [False, True])
+@pytest.mark.parametrize(
+    ("home", "lib"), [("src", "src/lib"), ("elsewhere", "elsewhere/lib"), ("src", "common")]
+)
+def test_a_folder_that_only_the_evaluator_puts_on_the_path_is_found_everywhere(
+    run, tmp_path, home, lib, isolate
+):
+    evaluator = MORE_ON_THE_PATH.replace("parent / 'lib'", f"parents[1] / {lib!r}")
+    files = {"src/program.py": "from util import X\nprint('X is', X)", f"{lib}/util.py": "X = 4"}
+    write(tmp_path, files | {f"{home}/evaluator.py": evaluator})
+    given = [tmp_path / "src/program.py", tmp_path / home / "evaluator.py", f"--set=grader.isolate={isolate}"]
+    code = """
+        local = sh(sys.executable, "-B", PROGRAM).stdout
+        pathlib.Path("util.py").write_text("X = 9")
+        report(local=local, test=coral("test"), result=coral("eval", "-m", "edit"))
+    """
+    run.complete(*given, "-i", 1, *script(tmp_path, code))
+    [seen] = run.reports()
+    assert "X is 4" in seen["local"] and "X is 4" in seen["test"]["feedback"]
+    assert seen["result"]["score"] == 4 and "util.py" in seen["result"]["feedback"]
+    (tmp_path / lib / "util.py").write_text("X = 5")
+    assert "util.py has changed" in run.coral("resume").stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("home", ["src", "elsewhere"])
+def test_such_a_folder_is_tested_as_the_workspace_has_it_if_agents_may_change_it(run, tmp_path, home):
+    evaluator = MORE_ON_THE_PATH.replace("parent / 'lib'", "parents[1] / 'src/lib'")
+    files = {"src/program.py": "from util import X\nprint('X is', X)", "src/lib/util.py": "X = 4"}
+    write(tmp_path, files | {f"{home}/evaluator.py": evaluator})
+    given = [tmp_path / "src/program.py", tmp_path / home / "evaluator.py", "--set=files=[lib/util.py]"]
+    code = f"{CHANGE}; report(test=coral('test'), result=coral('eval', '-m', 'edit'))"
+    run.complete(*given, "-i", 1, *script(tmp_path, code))
+    [seen] = run.reports()
+    assert "X is 9" in seen["test"]["feedback"] and seen["result"]["score"] == 9
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "sys.path.insert(0, os.path.join(os.path.dirname(os.path.abspath(__file__)), '..', 'lib'))",
+        "ROOT: Path = Path(__file__).resolve().parent.parent\ndef f(): sys.path.append(str(ROOT / 'lib'))",
+        "HERE = dirname(__file__)\nsys.path.extend([HERE + '/../lib', f'{HERE}/absent', os.environ['X']])",
+        "a = a\nsys.path.append(a)\nsite.addsitedir(pathlib.Path(__file__).parents[1].joinpath('lib'))",
+    ],
+)
+def test_the_usual_ways_to_name_a_folder_are_read(tmp_path, code):
+    write(tmp_path, {"src/evaluator.py": code, "lib/util.py": ""})
+    assert folders_added_by(tmp_path / "src/evaluator.py") == [tmp_path / "lib"]
