@@ -47,14 +47,15 @@ def serve(channel: socket.socket, program: str | None) -> int:
         channel.sendall(wire_format.frame(reply))
 
 
-def load_module(path: Path, name: str | None = None) -> ModuleType:
+def load_module(path: Path, name: str | None = None, source: Any = None) -> ModuleType:
+    """`source`, a text or a syntax tree, is run in place of the file's own."""
     name = name or (path.stem if path.stem not in sys.modules else "candidate")
     loader = importlib.machinery.SourceFileLoader(name, str(path))
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     # No bytecode is read or written: beside a grader it would be a copy that agents can read or replace.
-    exec(loader.source_to_code(path.read_bytes(), str(path)), vars(module))
+    exec(loader.source_to_code(source or path.read_bytes(), str(path)), vars(module))
     return module
 
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from coral_plugin.grading import caught_errors
 from coral_plugin.grading.candidate_process import load_module
 
 MODULE = "evaluation_module"
@@ -19,7 +20,7 @@ def load(_: None, path: str) -> list[str]:
     """Import the evaluator as OpenEvolve does, and list its entry points."""
     os.environ[_FOR_SPAWN] = path
     sys.path.append(str(Path(__file__).with_name("for_spawn")))
-    module = load_module(Path(path), MODULE)
+    module = load_module(Path(path), MODULE, caught_errors.with_notes(Path(path).read_bytes(), path))
     return [name for name in vars(module) if name.startswith("evaluate")]
 
 
@@ -54,6 +55,7 @@ def call(_: None, function: str, program: str, arguments: dict[str, Any]) -> dic
     return {
         "metrics": {str(name): _metric(value) for name, value in metrics.items()},
         "artifacts": {str(name): _text(value) for name, value in artifacts.items()},
+        "caught": caught_errors.error_behind(result),
     }
 
 

@@ -64,27 +64,31 @@ class OpenEvolveGrader(RunThenCheck):
             )
         thresholds = self._spec.options.get("cascade_thresholds")
         if thresholds is None or _STAGES[0] not in defined:
-            metrics, artifacts = _call(session, "evaluate", program, self.args)
-            self._check(metrics, artifacts)
-            return metrics, artifacts
+            return self._stage(session, "evaluate", program, self.args)
 
-        metrics, artifacts = _call(session, _STAGES[0], program, {})
-        self._check(metrics, artifacts)
+        metrics, artifacts = self._stage(session, _STAGES[0], program, {})
         for stage, threshold in zip(_STAGES[1:], thresholds, strict=False):
             if stage not in defined or not _passes(metrics, threshold):
                 break
-            later, more = _call(session, stage, program, {})
-            # Once merged, an earlier stage's score would cover for this stage's failure.
-            self._check(later, more)
+            later, more = self._stage(session, stage, program, {})
             kept = {name: value for name, value in metrics.items() if isinstance(value, int | float)}
             metrics, artifacts = kept | later, artifacts | more
             if not isinstance(metrics.get("error"), str):
                 metrics.pop("error", None)
         return metrics, artifacts
 
-    def _check(self, metrics: Metrics, artifacts: Metrics) -> None:
-        if failure := reported_failure(metrics, artifacts, self._fitness(metrics)):
-            raise type(failure)(f"{failure}\n{self._feedback(metrics, artifacts)}")
+    def _stage(self, session: Session, name: str, program: str, args: Metrics) -> tuple[Metrics, Metrics]:
+        """Each is checked by itself. Once merged, an earlier stage's score would cover for a failure."""
+        result = session.call(f"{_CALLS}:call", name, program, args)
+        if not isinstance(result, dict) or not all(
+            isinstance(result.get(part), dict) for part in ("metrics", "artifacts")
+        ):
+            raise Invalid("The evaluator's result was damaged on its way back.")
+        metrics, artifacts = result["metrics"], result["artifacts"]
+        caught = {"exception": result["caught"]} if result.get("caught") else {}
+        if failure := reported_failure(metrics, caught | artifacts, self._fitness(metrics)):
+            raise type(failure)(f"{failure}\n{self._feedback(metrics, caught | artifacts)}")
+        return metrics, artifacts
 
     def _score(self, metrics: Metrics, artifacts: Metrics) -> Score:
         feedback = self._feedback(metrics, artifacts)
@@ -122,15 +126,6 @@ class OpenEvolveGrader(RunThenCheck):
         from openevolve.utils.metrics_utils import get_fitness_score
 
         return float(get_fitness_score(metrics, features))
-
-
-def _call(session: Session, function: str, program: str, arguments: Metrics) -> tuple[Metrics, Metrics]:
-    result = session.call(f"{_CALLS}:call", function, program, arguments)
-    if not isinstance(result, dict) or not all(
-        isinstance(result.get(part), dict) for part in ("metrics", "artifacts")
-    ):
-        raise Invalid("The evaluator's result was damaged on its way back.")
-    return result["metrics"], result["artifacts"]
 
 
 def _numbers(metrics: Metrics) -> dict[str, float]:

@@ -15,6 +15,7 @@ from coral_plugin.tasks.main_program import is_support
 
 _FAR_BEYOND = 10.0
 _FEWEST_OTHER_STEPS = 2
+_RUNNERS_UP = 100
 
 
 def how_the_run_ended(ending: Ending) -> str:
@@ -57,7 +58,7 @@ def cautions(run: StoredRun) -> list[str]:
     best = run.record.best()
     if not best or not best.seq or run.task.grader.built_in:
         return []
-    found = [_jump(run), _edited_checks(run, best)]
+    found = [_jump(run), _bare_zero(run, best), _edited_checks(run, best)]
     if rejected := best.extra.get(TAINTED):
         found.append(f"it builds on {rejected[:SHORT_ID]}, which was rejected")
     return list(filter(None, found))
@@ -75,6 +76,15 @@ def _jump(run: StoredRun) -> str:
         if number and len(sizes) > _FEWEST_OTHER_STEPS and abs(new - old) >= _FAR_BEYOND * sizes[-2]:
             return f"{jumped}, {abs(new - old) / sizes[-2]:,.0f} times as far as any other step"
     return ""
+
+
+def _bare_zero(run: StoredRun, best: Attempt) -> str:
+    """Nothing in such a result tells a perfect program from a broken one."""
+    if run.task.grader.kind != "openevolve" or best.score != 0:
+        return ""
+    if not any(each.score for each in (*run.record.leaders(), *run.record.ranked(_RUNNERS_UP))):
+        return ""
+    return "it beat negative scores with exactly 0, which is also what many evaluators give a broken program"
 
 
 def _edited_checks(run: StoredRun, best: Attempt) -> str:

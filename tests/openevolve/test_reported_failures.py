@@ -127,7 +127,44 @@ def test_a_result_with_no_score_says_why(tmp_path, result, cause):
     assert cause in command("coral", "grade", evaluator, program).stdout
 
 
+SWALLOWING = """
+import runpy
+from openevolve.evaluation_result import EvaluationResult
+
+def measure(path):
+    return {"combined_score": -runpy.run_path(path)["X"]}
+
+def evaluate(path):
+    try:
+        import a_faster_way
+    except ImportError:
+        try:
+            return measure(path)
+        except KeyError:
+            return EvaluationResult(metrics={"combined_score": -1.0})
+        except NameError:
+            return {"combined_score": 0.25}
+        except Exception:
+            return {"combined_score": 0.0, "tried": len(path)}
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("isolate", [False, True])
+def test_a_fixed_score_from_an_except_block_is_a_failure_and_an_earned_zero_is_not(run, tmp_path, isolate):
+    code = "submit('assert 0, 31337'); submit('pass'); submit(0.0)"
+    given = [*make_project(tmp_path, "X = 5.0\n", SWALLOWING), f"--set=grader.isolate={isolate}"]
+    done = run.complete(*given, "-i", 3, *script(tmp_path, code))
+    attempts = run.attempts()
+    assert [each["score"] for each in attempts] == [-5, None, None, 0]
+    assert "AssertionError" in attempts[1]["feedback"] and "exactly 0" in done.stdout
+    assert isolate or "31337" not in attempts[1]["feedback"]
+    (tmp_path / "partial.py").write_text("X = Y")
+    assert "Score: 0.25" in command("coral", "grade", given[1], tmp_path / "partial.py").stdout
+
+
 BROKEN_SET_UPS = {
+    "nowhere_at_all": SWALLOWING.replace("return measure(path)", "import nowhere_at_all"),
     "libnowhere.so": "import ctypes\ndef evaluate(path):\n    ctypes.CDLL('libnowhere.so')\n",
     "DATASET_HOME": "import os\nHOME = os.environ['DATASET_HOME']\ndef evaluate(path): ...\n",
     "no licence server": "def evaluate(path):\n    return {'combined_score': 0, 'error': 'no licence server'}\n",
