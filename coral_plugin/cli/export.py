@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from coral_plugin.core.commands import Command, Reply
+from coral_plugin.core.commands import ATTEMPT_HELP, Command, Reply
 from coral_plugin.core.errors import CoralError, UserError
 from coral_plugin.core.records import Tree
 from coral_plugin.core.text import counted, one_line
@@ -25,13 +25,7 @@ _MARKS_OF_AN_EXPORT = (b"\nSeed-score: ", PULL_REQUEST_ENDING.encode())
 
 def _options(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "attempt",
-        nargs="?",
-        default="best",
-        metavar="ID",
-        help="an id or its start, #SEQ or best (the default)",
-    )
+    add("attempt", nargs="?", default="best", metavar="ID", help=f"{ATTEMPT_HELP} (the default)")
     add(
         "--minimal",
         action="store_true",

@@ -2,13 +2,15 @@
 
 import shlex
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from coral_plugin.core.errors import UserError
-from coral_plugin.core.frozen import PathSet
+from coral_plugin.core.frozen import Frozen, PathSet
 from coral_plugin.core.records import File, Tree
 from coral_plugin.core.text import one_line
 from coral_plugin.export.repository import Repository
+from coral_plugin.store import untrusted
+from coral_plugin.store.ignored import Ignored
 from coral_plugin.store.run import StoredRun
 
 
@@ -102,10 +104,22 @@ def contents_of(
         if path in solution or (path not in benchmark and name not in ignored)
     }
     moved = [path for path, file in began.items() if _has_moved(repository, path, file)]
+    moved += sorted(_seed_today(repository, place, run) - set(paths.values()))
     contents = Contents(solution, benchmark, moved, replaced=[], uncommitted=[])
     for path in solution:
         _keep_later_work(repository, contents, path, began[path])
     return contents
+
+
+def _seed_today(repository: Repository, place: PurePosixPath, run: StoredRun) -> set[str]:
+    """The paths of HEAD that a new run's seed would hold. Empty unless the seed is this very folder."""
+    folder, grader = repository.root / place, run.task.grader
+    if grader.kind == "openevolve" or run.record.get("seed_path") != str(folder):
+        return set()
+    private = [Path(path) for path in (*grader.hidden, grader.working_folder)]
+    left_out = {*grader.data, *(str(path.relative_to(folder)) for path in private if folder in path.parents)}
+    names = (name for name, _ in untrusted.walk(folder, Ignored(folder, run.task.program, left_out)))
+    return {path for name in names if repository.is_plain_file(path := str(place / name))}
 
 
 def _in_the_way(repository: Repository, path: str) -> list[str]:
@@ -161,19 +175,25 @@ def _keep_later_work(repository: Repository, contents: Contents, path: str, seed
 
 
 def before_and_after(
-    repository: Repository, place: PurePosixPath, contents: Contents, seed: Tree
+    repository: Repository, place: PurePosixPath, contents: Contents, seed: Tree, frozen: Frozen
 ) -> tuple[Tree, Tree]:
-    """The seed's files as HEAD has them, and as the export's commit will."""
+    """The seed's files as HEAD has them, and as the export's commit will.
+
+    A frozen file that was never committed as the run had it stays so, since the score may not be measurable without.
+    """
 
     def name_of(path: str) -> str:
         return str(PurePosixPath(path).relative_to(place))
 
     before = dict(seed)
     for path in contents.moved:
+        name = name_of(path)
+        if name in frozen and name in seed and not repository.once_held(path, seed[name]):
+            continue
         if repository.is_plain_file(path):
-            before[name_of(path)] = repository.checked_out(path)
+            before[name] = repository.checked_out(path)
         elif path not in repository.blobs and not _is_outside_git(repository, path):
-            before.pop(name_of(path), None)
+            before.pop(name, None)
     after = before | {name_of(path): file for path, file in contents.solution.items()}
     return before, {name: file for name, file in after.items() if file}
 

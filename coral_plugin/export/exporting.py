@@ -53,7 +53,7 @@ def export(
     result, left_out = result | private, sorted([*left_out, *private])
     contents = contents_of(repository, place, run, diff.seed, result)
     if is_minimal and explanation:
-        before, after = before_and_after(repository, place, contents, diff.seed)
+        before, after = before_and_after(repository, place, contents, diff.seed, run.frozen)
         gain: Data | None = minimal.graded_as_exported(
             run, attempt, diff.seed, before, after, is_noisy=explanation["noisy"], is_local=is_local
         )

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 from coral_plugin.core.errors import CoralError
+from coral_plugin.core.frozen import differing
 from coral_plugin.core.records import Attempt, Tree
+from coral_plugin.core.text import one_line
 from coral_plugin.explain import stored
 from coral_plugin.explain.account import gain_data
 from coral_plugin.explain.experiment import gain_of
@@ -25,6 +27,8 @@ def explanation_to_follow(run: StoredRun, attempt: Attempt, diff: Diff, *, is_lo
             f"Nothing improved: graded afresh, #{attempt.seq} scores {gain_in_words(data)}, so no change is "
             "needed. Without --minimal, `coral export` exports it all the same."
         )
+    if not data["complete"]:
+        tell(f"The search for the needed changes was cut short. `coral explain {attempt.seq}` may drop more.")
     return data
 
 
@@ -34,13 +38,18 @@ def graded_as_exported(
     """The gain from the commit's parent to the commit. Raises if it fails a gate or gains nothing."""
     plan, exported = plan_to_grade(run, attempt, is_local=is_local), frozenset({0})
     conditions = replace(conditions_of(plan, run), is_noisy=is_noisy)
-    if before != seed:
+    if moved := differing(before, seed):
         conditions = replace(conditions, seed_score=None)
     tell("Grading the changes once more, as they are exported.")
     with gradings_for(plan, run, lambda selection: after if selection else before) as gradings:
         comparer = conditions.comparer(gradings, exported)
         gain = gain_of(exported, comparer)
-    mend = "Commit or undo what differs from the run's seed, or run `coral explain --fresh`."
+    mend = (
+        f"That commit differs from the run's seed in {one_line(', '.join(moved), 200)}. Commit any work that "
+        "the run had uncommitted, or export without --minimal and mend the branch."
+        if moved
+        else "`coral explain --fresh` measures them again."
+    )
     if gain is None:
         failure = comparer.outcome(exported).failure
         raise CoralError(

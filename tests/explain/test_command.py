@@ -121,17 +121,6 @@ def test_a_changed_grader_is_refused(exact, explain):
     assert (done.status, done.gradings) == (2, 0) and "evaluator.py has changed" in done.error
 
 
-def test_a_run_that_a_model_judges_is_refused(explain, monkeypatch):
-    from dataclasses import replace
-
-    from coral_plugin.store.record import Record
-
-    real = Record.attempt
-    monkeypatch.setattr(Record, "attempt", lambda *given: replace(real(*given), extra={"judged_by": ["m"]}))
-    done = explain()
-    assert (done.status, done.gradings) == (2, 0) and "A model judges" in done.error
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_it_continues_after_an_interruption(tmp_path, ending):

@@ -43,7 +43,7 @@ def git(folder, *argv):
 
 
 def restore(repo):
-    shutil.rmtree(repo / ".git", ignore_errors=True)
+    shutil.rmtree(repo, ignore_errors=True)
     for name, text in (SEED | {"bench.sh": BENCHMARK, "tests/private.txt": "mine\n"}).items():
         (repo / name).parent.mkdir(parents=True, exist_ok=True)
         (repo / name).write_text(text)
@@ -133,6 +133,43 @@ def test_it_is_graded_on_top_of_the_user_s_later_commits(repo, export):
     git(repo, "commit", "-qam", "Later still")
     assert "get no score" in export("--minimal", "-b", "broken")["error"]
     assert "broken" not in branches(repo)
+
+
+@pytest.mark.slow
+def test_files_and_tests_that_later_commits_brought_are_graded_with_it(repo, export):
+    (repo / "lib/later.sh").write_text("FAST=$((FAST * 2))\n")
+    git(repo, "add", "lib")
+    git(repo, "commit", "-qm", "A new file")
+    done = export("--minimal")
+    assert (done["score"], done["seed_score"]) == (89, 150) and "lib/later.sh" in done["differs_from_seed"]
+    (repo / "tests/check.sh").write_text(". lib/fast.sh\n[ $FAST = 50 ]\n")
+    git(repo, "commit", "-qam", "A stricter test")
+    error = export("--minimal", "-b", "broken")["error"]
+    assert "get no score" in error and "lib/later.sh, tests/check.sh" in error
+
+
+@pytest.mark.slow
+def test_the_run_s_own_copies_serve_where_the_work_tree_has_lost_or_edited_frozen_files(
+    searched, repo, export
+):
+    (repo / "bench.sh").unlink()
+    (repo / "tests/check.sh").write_text("false\n")
+    assert searched.run.json("explain", "--fresh")["minimal"]["score"] == 69
+    assert git(repo, "show", f"{export('--minimal')['branch']}:bench.sh") == BENCHMARK
+
+
+@pytest.mark.slow
+def test_a_frozen_file_that_the_run_had_uncommitted_is_graded_as_the_run_had_it(repo, export):
+    (repo / "tests/check.sh").write_text("false\n")
+    git(repo, "commit", "-qa", "--amend", "--no-edit")
+    assert export("--minimal")["score"] == 69
+
+
+@pytest.mark.slow
+def test_it_says_when_it_follows_an_explanation_that_was_cut_short(searched, repo):
+    searched.run.json("explain", "--fresh", "--limit", 3)
+    said = searched.run.coral("export", "--minimal").stderr
+    assert searched.run.json("explain")["complete"] and "was cut short" in said
 
 
 def test_a_later_commit_to_the_same_file_is_merged_or_else_named(repo, export):

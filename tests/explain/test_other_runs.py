@@ -10,6 +10,7 @@ import pytest
 
 from support.clusters import Cluster
 from support.folders import write
+from support.model_server import KEY, ModelServer
 from support.runs import Run, clean_environment, command, make_project, script
 
 pytestmark = pytest.mark.slow
@@ -115,6 +116,21 @@ def test_it_grades_on_the_run_s_cluster(tmp_path):
     assert gone.returncode and "--local" in gone.stderr
     assert [change["effect"] for change in run.json("explain", "--local")["changes"]] == [10, 0]
     assert run.json("export", "--minimal", "--local", "--no-branch", "--patch", tmp_path / "p")["score"] == 20
+
+
+def test_a_run_that_a_model_judges_is_exported_only_whole(tmp_path):
+    run = Run(tmp_path / "out")
+    with ModelServer(lambda _: '{"readability": 0.9}') as server:
+        llm = f"api_base: '{server.api_base}', api_key: {KEY}, evaluator_models: [{{name: judge}}]"
+        config = f"llm: {{{llm}}}\nevaluator: {{use_llm_feedback: true}}\n"
+        project = make_project(tmp_path, program(), config=config)
+        committed(tmp_path)
+        run.complete(*project, "-i", 1, *script(tmp_path, f"submit({program(20, 1)!r})"))
+        asked = len(server.requests)
+        for refused in (run.coral("explain"), run.coral("export", "--minimal")):
+            assert refused.returncode == 2 and "A model judges" in refused.stderr
+        assert git(tmp_path, "show", f"{run.json('export')['branch']}:project/program.py") == program(20, 1)
+        assert len(server.requests) == asked
 
 
 def test_a_run_that_the_first_release_stored(tmp_path):
