@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from coral_plugin.core.errors import UserError
-from coral_plugin.core.frozen import differing
+from coral_plugin.core.frozen import Frozen, differing
 from coral_plugin.core.records import Attempt, Tree
 from coral_plugin.core.text import counted, one_line
 from coral_plugin.inherit.knowledge import NOTES, beside, directions_in_words, marked_notes, marked_skills
+from coral_plugin.inherit.merging import merged
 from coral_plugin.inherit.starts import Start
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.run.planning import found_again
@@ -101,19 +102,20 @@ def _take(run: StoredRun, name: str, plan: Plan, own: Tree | None, into: Inherit
     into.leaders.append(starts)
     into.notices.append(f"{name} gives {counts}, and {len(starts):,} of its attempts.")
     if leaders:
-        into.notices += _what_gave_way(name, own, original, trees[0], starts[0].tree)
+        into.notices += _what_gave_way(name, own, original, trees[0], plan.frozen)
 
 
-def _what_gave_way(name: str, own: Tree, original: Tree, best: Tree, start: Tree) -> Iterator[str]:
-    theirs = differing(best, original)
-    if ours := [path for path in theirs if own.get(path) not in (original.get(path), start.get(path))]:
+def _what_gave_way(name: str, own: Tree, original: Tree, best: Tree, frozen: Frozen) -> Iterator[str]:
+    theirs = [path for path in differing(best, original) if own.get(path) != best.get(path)]
+    both = [path for path in theirs if path not in frozen and own.get(path) != original.get(path)]
+    if clashing := [path for path in both if not merged(original.get(path), own.get(path), best.get(path))]:
         yield (
-            f"You have changed {one_line(', '.join(ours))} since {name} began, and so did its best. "
-            "The new run starts from that run's version."
+            f"You have changed {one_line(', '.join(clashing))} since {name} began, in ways that cannot be merged "
+            "with its best. The new run starts from that run's version, so an export may undo your changes there."
         )
-    if frozen := [path for path in theirs if start.get(path) != best.get(path)]:
+    if left_out := [path for path in theirs if path in frozen]:
         yield (
-            f"The best of {name} changed {one_line(', '.join(frozen))}, which agents may not change in this run, "
+            f"The best of {name} changed {one_line(', '.join(left_out))}, which agents may not change in this run, "
             "so that change is left out. To keep it, name it under `files` or `grader.editable`."
         )
 
@@ -137,5 +139,5 @@ def _on_top_of(own: Tree, original: Tree, attempt: Tree, plan: Plan) -> Tree:
     for path in differing(attempt, original):
         tree.pop(path, None)
         if path in attempt:
-            tree[path] = attempt[path]
+            tree[path] = merged(original.get(path), own.get(path), attempt[path]) or attempt[path]
     return plan.frozen.as_graded(tree, own) if plan.frozen else tree

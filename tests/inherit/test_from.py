@@ -2,6 +2,8 @@
 
 import pytest
 
+from coral_plugin.core.records import File
+from coral_plugin.inherit.merging import merged
 from support.folders import contents, write
 from support.runs import Run, command, make_project, script
 
@@ -145,3 +147,41 @@ def test_runs_of_one_name_keep_each_others_notes_whole(tmp_path):
 def test_a_change_to_a_file_that_is_now_frozen_is_left_out_with_a_notice(run, first, tmp_path):
     given = ["--task", tmp_path / "task", "--from", first.folder, "--set=grader.editable=[main.py, old.txt]"]
     assert "changed parts/a.py, which agents may not change" in run.complete(*given, "-i", 0).stdout
+
+
+@pytest.mark.slow
+def test_the_users_later_edit_to_a_file_that_the_best_changed_is_merged_or_else_named(tmp_path):
+    project, earlier = make_project(tmp_path, "A = 1\n\nB = 1\nX = A + B\n"), Run(tmp_path / "monday")
+    earlier.complete(
+        *project, "-i", 1, *script(tmp_path, "submit(PROGRAM.read_text().replace('A = 1', 'A = 20'))")
+    )
+    for day, a, score, is_named in [
+        ("kept", 1, 25, False),
+        ("exported", 20, 25, False),
+        ("clash", 2, 21, True),
+    ]:
+        project[0].write_text(f"A = {a}\n\nB = 5\nX = A + B\n")
+        run = Run(tmp_path / day)
+        said = run.complete(*project, "--from", earlier.folder, "-i", 0).stdout
+        assert (run.attempts()[0]["score"], "You have changed program.py" in said) == (score, is_named)
+
+
+@pytest.mark.parametrize(
+    ("base", "ours", "theirs", "both"),
+    [
+        ("abcde", "aXcde", "abcdY", "aXcdY"),
+        ("abcde", "acde", "abcdeY", "acdeY"),
+        ("abcde", "aXcdY", "aXcde", "aXcdY"),
+        ("abcde", "aXcde", "abYde", None),
+        ("abcde", "abXcde", "abYcde", None),
+        # Each side's diff may put one and the same new block in another place.
+        ("abc--d", "abc--F--d", "Xbc--F--d", "Xbc--F--d"),
+        ("abc--F--d", "abc--d", "Xbc--d", "Xbc--d"),
+    ],
+)
+def test_merging_where_each_letter_is_a_line(base, ours, theirs, both):
+    def file(letters):
+        return File("".join(f"{letter}\r\n" for letter in letters).encode())
+
+    for sides in ((ours, theirs), (theirs, ours)):
+        assert merged(file(base), *map(file, sides)) == (both and file(both))
