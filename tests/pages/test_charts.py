@@ -62,3 +62,25 @@ def test_a_saved_chart_names_every_series_and_a_converged_search_is_not_cut(visi
                 texts = {text.text: text for text in drawing.iterfind(".//{*}text")}
                 assert set(names) <= texts.keys() and not any("more" in text for text in texts)
                 assert max(float(texts[name].get("y")) for name in names) < float(drawing.get("height")) - 200
+
+
+OVERLAPS = """() => {
+    const boxes = (selector) => [...document.querySelectorAll(selector)].map((text) => text.getBoundingClientRect());
+    const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    return boxes(".chart text.own").filter((label) => boxes(".legend text").some((key) => meet(label, key))).length;
+}"""
+
+
+@pytest.mark.parametrize(("arms", "labels"), [(8, 8), (20, 0)])
+def test_the_arms_labels_keep_off_the_legend_and_inside_the_chart(visit, tmp_path, arms, labels):
+    for arm in range(arms):
+        with written_run(tmp_path / f"runs/arm-{arm}", agents=arm + 1) as run:
+            run.agent("a")
+            run.attempt(0, "seed", None, 1)
+            run.attempt(1, "a", 0, 2 + arm / 10)
+    with watching(visit, tmp_path / "runs") as go:
+        for _ in visit.each_width():
+            go("#/comparison")
+            expect(visit.main.locator(".legend")).to_contain_text("arm-1")
+            expect(visit.main.locator(".chart text.own")).to_have_count(labels)
+            assert visit.page.evaluate(OVERLAPS) == 0

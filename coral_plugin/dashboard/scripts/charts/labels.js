@@ -68,10 +68,16 @@ function spread(wanted, top, bottom) {
 
 // Each label has a score as its level, a name and value, and may be strong or have a colour. They are moved apart, and joined to their lines.
 export function endLabels(labels, frame) {
-  const sorted = labels.map((label) => ({ ...label, y: frame.y(label.level) })).sort((a, b) => a.y - b.y);
+  // On a narrow chart, the legend reaches over the labels' margin.
+  const top = frame.width < NARROW ? frame.top + 6 : 14;
+  const doAllFit = (labels.length - 1) * PITCH <= frame.bottom - top;
+  const sorted = labels
+    .filter((label) => doAllFit || label.strong)
+    .map((label) => ({ ...label, y: frame.y(label.level) }))
+    .sort((a, b) => a.y - b.y);
   const rows = spread(
     sorted.map((label) => label.y),
-    14,
+    top,
     frame.bottom,
   );
   const [edge, x] = [frame.right, frame.right + 22];
