@@ -34,8 +34,12 @@ class Outlet(io.TextIOBase):
             if self.is_stalled:
                 return len(text)
             self._writer = writer = threading.Thread(target=self._drain, name="output", daemon=True)
-        writer.start()
-        writer.join(self._patience)
+        try:
+            writer.start()
+        except RuntimeError:  # The system allows no more threads, and that must be told too.
+            self._drain()
+        else:
+            writer.join(self._patience)
         return len(text)
 
     def _drain(self) -> None:

@@ -16,17 +16,19 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
-from dulwich.errors import NotTreeError
+from dulwich.errors import FileFormatException, NotTreeError
 from dulwich.file import GitFile
 from dulwich.object_store import tree_lookup_path
 from dulwich.objects import Blob, Commit
 from dulwich.objects import Tree as GitTree
 from dulwich.repo import Repo
 
+from coral_plugin.core.errors import CoralError
 from coral_plugin.core.records import File, Tree
 
 _FILE, _EXECUTABLE = 0o100644, 0o100755
 _COMMIT_ID = re.compile(r"[0-9a-f]{40}")
+_SOUND_REF = re.compile(rb"[0-9a-f]{40}|ref: ")
 _PIECE = 4 << 20
 _FOLDERS_REMEMBERED = 4096
 _LONGEST_LINE_SHOWN = 400
@@ -146,11 +148,11 @@ class Code:
         draft.replace(path)
 
     def mend_refs(self, wanted: dict[str, str]) -> None:
-        """Point those of the `wanted` refs that are missing or empty, and leave no other ref empty."""
+        """Point those of the `wanted` refs that are missing or damaged, and leave no other ref damaged."""
         sound = {name.decode().removeprefix("refs/") for name in self._repo.refs.get_packed_refs()}
         for path in list(self._path.glob("refs/*/*")):
             ref = f"{path.parent.name}/{path.name}"
-            if path.stat().st_size or path.is_dir():
+            if path.is_dir() or _SOUND_REF.match(path.read_bytes()):
                 sound.add(ref)
                 continue
             path.unlink()
@@ -160,22 +162,28 @@ class Code:
         for ref in wanted.keys() - sound:
             self.point(ref, wanted[ref])
 
+    def _object(self, name: bytes) -> Any:
+        try:
+            return self._objects[name]
+        except (KeyError, FileFormatException, zlib.error):
+            raise CoralError(
+                f"The object {name.decode()} in {self._path} is missing or damaged. Restore it from a copy."
+            ) from None
+
     def blob(self, blob: str) -> bytes:
-        return bytes(self._objects[blob.encode()].data)
+        return bytes(self._object(blob.encode()).data)
 
     def text(self, commit: str, name: str) -> str:
         """One file, without reading the rest. Empty if the commit has none of that name."""
         try:
-            mode, blob = tree_lookup_path(
-                self._objects.__getitem__, self._objects[commit.encode()].tree, os.fsencode(name)
-            )
+            mode, blob = tree_lookup_path(self._object, self._object(commit.encode()).tree, os.fsencode(name))
         except (KeyError, NotTreeError):
             return ""
         return self.blob(blob.decode()).decode("utf-8-sig", errors="replace") if stat.S_ISREG(mode) else ""
 
     def listing(self, commit: str) -> dict[str, Entry]:
         """The commit's files, without reading any."""
-        return dict(self._entries(self._objects[commit.encode()].tree, ""))
+        return dict(self._entries(self._object(commit.encode()).tree, ""))
 
     def _entries(self, folder: bytes, prefix: str) -> Iterator[tuple[str, Entry]]:
         for name, mode, target in self._folder(folder):
@@ -186,7 +194,7 @@ class Code:
 
     def _read_folder(self, folder: bytes) -> list[tuple[str, int, str]]:
         return [
-            (os.fsdecode(name), mode, target.decode()) for name, mode, target in self._objects[folder].items()
+            (os.fsdecode(name), mode, target.decode()) for name, mode, target in self._object(folder).items()
         ]
 
     def read(self, commit: str) -> Tree:

@@ -1,4 +1,4 @@
-"""Mends what a power cut leaves of the files that are not forced to disk: their names, with nothing in them.
+"""Mends what a power cut leaves of files that are not forced to disk: their names, with nothing or only zeros in them.
 
 The record and git's objects are forced to disk, so all the rest can be written again from those.
 """
@@ -11,9 +11,11 @@ from coral_plugin.sandbox.scratch import remove_tree
 from coral_plugin.store import untrusted
 from coral_plugin.store.run import StoredRun
 
+_LARGEST_CHECKED = 16 << 20
+
 
 def mend_refs(run: StoredRun) -> None:
-    """Write again each of git's refs that is missing or empty."""
+    """Write again each of git's refs that is missing or damaged."""
     record = run.record
     wanted = {f"attempts/{seq}": commit for seq, commit in record.ids() if seq}
     wanted |= {f"heads/{agent.name}": agent.head for agent in record.agents() if agent.head}
@@ -42,12 +44,18 @@ def _drop_emptied_checkpoints(run: StoredRun) -> None:
     for folder in run.folder.path.glob("checkpoints/checkpoint_*"):
         number = folder.name.removeprefix("checkpoint_")
         files = [*folder.glob("*.json"), *folder.glob("programs/*.json")]
-        if number.isdecimal() and int(number) in ours and not all(file.stat().st_size for file in files):
+        if number.isdecimal() and int(number) in ours and any(map(_starts_blank, files)):
             remove_tree(folder)
 
 
+def _starts_blank(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(1) in (b"", b"\0")
+
+
 def _refill(run: StoredRun, root: Path, name: str, blob: str, executable: bool) -> None:
-    # Reading fails unless it is a plain file of no bytes.
     with contextlib.suppress(OSError):
-        empty = untrusted.read(root, name, 0)
-        untrusted.write(root, name, File(run.code.blob(blob), executable or empty.executable))
+        found = untrusted.read(root, name, _LARGEST_CHECKED)
+        # Some file systems, such as XFS, can keep a file's length without its content.
+        if not found.content.strip(b"\0"):
+            untrusted.write(root, name, File(run.code.blob(blob), executable or found.executable))

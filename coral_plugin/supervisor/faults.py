@@ -15,7 +15,10 @@ _MENDS = {
     errno.EMFILE: "too many files are open. Raise `ulimit -n` or use fewer agents",
     errno.ENFILE: "the system has too many files open. Close other programs",
     errno.EIO: "the disk reports an input/output error. Check it",
+    errno.EROFS: "the disk has become read-only. Check it",
 }
+NO_THREAD = "can't start new thread"
+"""Python gives this error no type or number of its own."""
 _LITTLE_ROOM_BYTES = 2 << 20
 _PROBE_BYTES = 1 << 16
 
@@ -40,6 +43,12 @@ def describe_fault(error: BaseException, folder: Path | None = None) -> str:
         return "a file has reached the largest size allowed. Raise `ulimit -f`, then `coral resume`"
     if number in _MENDS:
         return f"{_MENDS[number]}, then `coral resume`"
+    if isinstance(error, BlockingIOError) or str(error) == NO_THREAD:
+        return "no more processes can be started. Raise `ulimit -u` or use fewer agents, then `coral resume`"
+    if isinstance(error, MemoryError) or number == errno.ENOMEM:
+        return "there is no memory left. Free some or raise `ulimit -v`, then `coral resume`"
+    if isinstance(error, PermissionError) and error.filename:
+        return f"permission for {error.filename} is denied. Restore it, then `coral resume`"
     if is_from_record:
         return f"the run's record cannot be used ({error}). Check that its disk has room and can be written"
     return f"{type(error).__name__}: {error}"

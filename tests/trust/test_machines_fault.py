@@ -9,6 +9,8 @@ import textwrap
 import pytest
 
 from coral_plugin.sandbox import freezes
+from coral_plugin.store.writer import RecordWriter
+from coral_plugin.supervisor.controls import DOUBTED
 from support.machines import SmallDisk, freeze
 from support.runs import PATIENCE, Run, make_project, script, wait_until
 from support.sampling import sample
@@ -119,8 +121,12 @@ def test_a_program_that_scored_by_luck_is_no_dead_end(run, tmp_path):
 
 
 @pytest.mark.slow
-def test_slow_grading_is_checked_less_often_and_what_slipped_through_is_corrected(run, tmp_path):
-    project, faults, _ = fragile(tmp_path)
+@pytest.mark.parametrize(("failure", "score"), [("raises", None), ("swallows", 0)])
+def test_slow_grading_is_checked_less_often_and_what_slipped_through_is_corrected(
+    run, tmp_path, failure, score
+):
+    project, faults, _ = fragile(tmp_path, FAILURES[failure])
+    project += ["--set", "grader.deterministic=true"]
     project[0].write_text("import time; time.sleep(4); X = 1\n")
     run.complete(*project, "-i", 0, "--runtime", "external", "--agents", 1, "--set", "health.grace=0")
     with contextlib.closing(sqlite3.connect(run.folder / "private/record.sqlite")) as record, record:
@@ -130,12 +136,18 @@ def test_slow_grading_is_checked_less_often_and_what_slipped_through_is_correcte
         # The first control is always afforded, and this one takes more than its share of the time.
         run.submit("X = 1 / 0\n")
         faults.write_text("1000")
-        assert [run.submit(value)["status"] for value in (3, 4)] == ["crashed"] * 2
+        assert [run.submit(value)["score"] for value in (3, 4)] == [score] * 2
         run.submit(5, wait=0.01)
         assert process.wait() == 1
     faults.write_text("0")
+    path = run.folder / "private/record.sqlite"
+    with contextlib.closing(RecordWriter.create(path)) as record:
+        # As when the gradings that went unchecked were all of one attempt, which is then still pending.
+        record.put(DOUBTED, [*record.get(DOUBTED), 4, 4])
     assert run.coral("resume").returncode == 0
     assert [attempt["score"] for attempt in run.attempts()] == [1, None, 3, 4, 5]
+    with contextlib.closing(RecordWriter.create(path)) as record:
+        assert record.get(DOUBTED) == []
     assert (run.folder / "best/best_program.py").read_text() == "X = 5\n"
 
 

@@ -146,7 +146,8 @@ def test_a_project_moved_with_its_run_resumes_and_a_message_outlives_a_failed_st
 
 
 @pytest.mark.slow
-def test_what_a_power_cut_empties_is_written_again(run, tmp_path):
+@pytest.mark.parametrize("keeps_length", [False, True])
+def test_what_a_power_cut_empties_is_written_again(run, tmp_path, keeps_length):
     project = make_project(tmp_path, config="checkpoint_interval: 1")
     with run.seated(*project, "--set", "health.grace=0") as process:
         run.ask("agent-1", "notes", "add", "kept", "Remember.")
@@ -161,7 +162,7 @@ def test_what_a_power_cut_empties_is_written_again(run, tmp_path):
     for part in ("private/code.git/refs", "agents", "hub", "best", "checkpoints"):
         for path in (run.folder / part).rglob("*"):
             if path.is_file():
-                path.write_bytes(b"")
+                path.write_bytes(bytes(path.stat().st_size if keeps_length else 0))
     (run.folder / "private/code.git/refs/attempts/1").unlink()
 
     assert run.coral("resume", "--iterations", 0).returncode == 0
@@ -172,3 +173,18 @@ def test_what_a_power_cut_empties_is_written_again(run, tmp_path):
     assert (
         json.loads((run.folder / "checkpoints/checkpoint_2/metadata.json").read_text())["last_iteration"] == 2
     )
+
+
+@pytest.mark.slow
+def test_a_damaged_or_missing_object_is_named_in_one_line(run, tmp_path):
+    with run.seated(*make_project(tmp_path), "--set", "health.grace=0"):
+        commit = run.submit(1)["id"]
+    stored = run.folder / "private/code.git/objects" / commit[:2] / commit[2:]
+    whole = stored.read_bytes()
+    for content in (b"", whole[: len(whole) // 2], bytes(len(whole)), None):
+        stored.unlink()
+        if content is not None:
+            stored.write_bytes(content)
+        done = run.coral("diff", "seed", "best")
+        assert (done.returncode, len(done.stderr.splitlines())) == (1, 1), done.stderr
+        assert commit in done.stderr

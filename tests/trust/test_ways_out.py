@@ -1,14 +1,21 @@
 """A run can always be stopped, whatever has become of its folder, its disk or its terminal."""
 
+import errno
 import fcntl
+import io
 import json
 import os
 import shutil
 import subprocess
 import sys
+import threading
+from unittest.mock import Mock
 
 import pytest
 
+from coral_plugin.cli.last_resort import plainly
+from coral_plugin.cli.outlet import Outlet
+from coral_plugin.supervisor.faults import describe_fault
 from support.machines import SmallDisk
 from support.runs import PATIENCE, Run, clean_environment, make_project, script, wait_until
 
@@ -117,6 +124,38 @@ def test_a_run_keeps_within_hard_limits_and_raises_soft_ones(run, tmp_path, limi
 def test_a_hard_limit_that_is_too_low_is_refused_before_the_start(run, tmp_path, limits, named):
     done = in_shell(f'ulimit {limits}; "$@"', run, *make_project(tmp_path), "--agents", 64)
     assert (done.returncode, named in done.stderr, run.folder.exists()) == (2, True, False)
+
+
+def test_output_is_written_when_no_thread_can_start(monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    outlet = Outlet(stream := io.StringIO())
+    outlet.write("one "), outlet.write("two")
+    assert (stream.getvalue(), outlet.is_stalled) == ("one two", False)
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [
+        (RuntimeError("can't start new thread"), "ulimit -u"),
+        (OSError(errno.EAGAIN, "fork"), "ulimit -u"),
+        (MemoryError(), "no memory"),
+        (OSError(errno.EROFS, "write"), "read-only"),
+        (OSError(errno.EACCES, "open", "/run/folder"), "/run/folder is denied"),
+    ],
+)
+def test_a_fault_of_the_machine_is_told_with_its_mend(error, words):
+    assert words in describe_fault(error)
+    assert describe_fault(error).endswith("then `coral resume`")
+
+
+def test_a_command_that_can_start_no_thread_says_so_and_a_bug_keeps_its_traceback(capfd):
+    assert plainly("coral", Mock(side_effect=RuntimeError("can't start new thread"))) == 1
+    assert "ulimit -u" in capfd.readouterr().err
+    with pytest.raises(RuntimeError):
+        plainly("coral", Mock(side_effect=RuntimeError("a bug")))
 
 
 GUEST = """
