@@ -5,9 +5,8 @@ from coral_plugin.core.records import Attempt
 from coral_plugin.core.text import one_line
 from coral_plugin.explain.hunks import Diff
 from coral_plugin.inherit.earlier_runs import PROJECT_SEED, project_files_of
+from coral_plugin.inherit.knowledge import FINDINGS
 from coral_plugin.store.run import StoredRun
-
-_FINDINGS = "findings.md"
 
 
 def chosen_attempt(run: StoredRun, name: str) -> Attempt:
@@ -33,6 +32,6 @@ def diff_from_seed(run: StoredRun, attempt: Attempt) -> Diff:
     The seed here is the project's own files, since a user's repository lacks inherited changes too.
     """
     seed, result = run.frozen.as_graded(project_files_of(run), run.base()), run.as_graded(attempt)
-    if run.settings["strategy"] == "shepherd" and _FINDINGS not in seed:
-        result.pop(_FINDINGS, None)
+    if run.settings["strategy"] == "shepherd" and FINDINGS not in seed:
+        result.pop(FINDINGS, None)
     return Diff(seed, result)

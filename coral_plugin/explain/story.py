@@ -14,6 +14,7 @@ from coral_plugin.core.records import Attempt, File
 from coral_plugin.core.scores import merit
 from coral_plugin.core.text import one_line
 from coral_plugin.explain.hunks import Diff, Selection, changed_stretches, lines_of
+from coral_plugin.inherit.knowledge import FINDINGS, findings_by_agent
 from coral_plugin.store.run import StoredRun
 from coral_plugin.views.knowledge import signed_notes
 
@@ -24,7 +25,6 @@ _NEGATIVE = re.compile(
     r"(did|does|do)(n't| not) (help|work|pay|improve)|failed)\b",
     re.IGNORECASE,
 )
-_SHEPHERD_FINDINGS = "shepherd/findings/"
 
 
 def ancestry(run: StoredRun, attempt: Attempt) -> list[Attempt]:
@@ -144,9 +144,9 @@ def _ruled_out(
     for attempt in others:
         if attempt.insight and attempt.status != "improved":
             yield quote(attempt.insight, attempt.agent, f"the insight of #{attempt.seq}")
+    for author, findings in findings_by_agent(run).items():
+        yield from (quote(text, author, FINDINGS) for text in _negative_lines(findings))
     for agent in run.record.agents():
-        findings = run.record.get(_SHEPHERD_FINDINGS + agent.name, "")
-        yield from (quote(text, None, "findings.md") for text in _negative_lines(findings))
         yield from (quote(text, agent.name, "on finishing") for text in _negative_lines(agent.retired))
 
 

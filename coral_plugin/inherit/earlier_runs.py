@@ -10,7 +10,13 @@ from coral_plugin.core.errors import UserError
 from coral_plugin.core.frozen import Frozen, differing
 from coral_plugin.core.records import Attempt, Tree
 from coral_plugin.core.text import counted, one_line
-from coral_plugin.inherit.knowledge import NOTES, beside, directions_in_words, marked_notes, marked_skills
+from coral_plugin.inherit.knowledge import (
+    beside,
+    directions_in_words,
+    findings_in_words,
+    marked_notes,
+    marked_skills,
+)
 from coral_plugin.inherit.merging import merged
 from coral_plugin.inherit.starts import Start
 from coral_plugin.plugins.plan import Plan
@@ -68,6 +74,8 @@ def _is_same_task(run: StoredRun, plan: Plan, seed_path: Path) -> bool:
 def _take(run: StoredRun, name: str, plan: Plan, own: Tree | None, into: Inheritance) -> None:
     sharing = plan.settings.sharing
     notes = marked_notes(run, name) if sharing.notes else {}
+    if sharing.notes and own is not None:
+        notes = beside(notes, directions_in_words(run, name) | findings_in_words(run, name))
     skills = marked_skills(run, name, into.hub_files) if sharing.skills else {}
     into.hub_files = beside(into.hub_files, notes) | skills
     skill_count = len({path.split("/")[1] for path in skills})
@@ -77,17 +85,12 @@ def _take(run: StoredRun, name: str, plan: Plan, own: Tree | None, into: Inherit
             f"{name} is a run of another task ({one_line(run.task.name)}), so it gives only {counts}."
         )
         return
-    if sharing.notes:
-        into.hub_files = beside(into.hub_files, directions_in_words(run, name))
     leaders = _leaders(run)
     original = project_files_of(run)
     trees = [run.as_graded(attempt) for attempt in leaders]
-    # What a strategy's agents keep beside the program, such as the Shepherd's findings.md, is a note here.
+    # What a strategy's agents keep beside the program, such as the Shepherd's findings.md, is no part of it.
     strategy = plan.plugins.strategies().get(run.settings["strategy"])
     kept = [path for path in getattr(strategy, "kept_files", ()) if path not in original]
-    if trees and sharing.notes:
-        findings = {f"{NOTES}/{name}/{path}": trees[0][path] for path in kept if path in trees[0]}
-        into.hub_files = beside(into.hub_files, findings)
     trees = [{path: file for path, file in tree.items() if path not in kept} for tree in trees]
     starts = [
         Start(

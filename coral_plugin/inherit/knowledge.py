@@ -1,4 +1,4 @@
-"""An earlier run's notes, skills and directions, each marked as inherited."""
+"""An earlier run's notes, skills, findings and directions, each marked as inherited."""
 
 import contextlib
 import itertools
@@ -10,12 +10,14 @@ from coral_plugin.board.directions import Directions
 from coral_plugin.board.findings import findings_on
 from coral_plugin.core.records import Attempt, File, Tree
 from coral_plugin.core.scores import format_score
-from coral_plugin.core.text import one_line
+from coral_plugin.core.text import clip, one_line
 from coral_plugin.store import knowledge, untrusted
 from coral_plugin.store.run import StoredRun
 from coral_plugin.views.knowledge import signed_notes
 
 NOTES = "notes/inherited"
+FINDINGS = "findings.md"
+"""What a Shepherd's search agents pass down a lineage."""
 _OUR_SKILL = "write-a-skill"
 _INSIGHTS_SHOWN = 6
 
@@ -86,6 +88,33 @@ def marked_skills(run: StoredRun, name: str, taken: Tree) -> Tree:
 def _marked_skill(page: File, name: str) -> File:
     fields, _ = knowledge.split_front_matter(knowledge.text_of(page.content))
     return page if "inherited" in fields else _with_fields(page, inherited=name)
+
+
+def findings_by_agent(run: StoredRun) -> dict[str, str]:
+    """What each of a Shepherd's agents added to the findings that it was given."""
+    if run.settings["strategy"] != "shepherd":
+        return {}
+    whole: list[str] = []
+    added = {}
+    for agent in run.record.agents():
+        text = run.record.get(f"shepherd/findings/{agent.name}")
+        # One that the run's end cut short has left only what it submitted.
+        if text is None and (latest := run.record.latest(agent.name)):
+            text = knowledge.text_of(run.code.read(latest.id).get(FINDINGS, File(b"")).content)
+        if text:
+            given = max(filter(text.startswith, whole), key=len, default="")
+            added[agent.name] = text.removeprefix(given).strip()
+            whole.append(text)
+    return {agent: text for agent, text in added.items() if text}
+
+
+def findings_in_words(run: StoredRun, name: str) -> Tree:
+    if not (parts := [f"## {agent}\n\n{text}\n" for agent, text in findings_by_agent(run).items()]):
+        return {}
+    heading = f"---\nauthor: the search agents of {name}\ninherited: {name}\n---\n# Findings of {name}\n"
+    # A character takes up to four bytes.
+    text = clip("\n".join([heading, *parts]), knowledge.MAX_FILE_BYTES // 5)
+    return {f"{NOTES}/{name}/{FINDINGS}": File(text.encode())}
 
 
 def directions_in_words(run: StoredRun, name: str) -> Tree:

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from coral_plugin import mailbox
-from support.runs import command, make_project, script, wait_until
+from support.runs import Run, command, make_project, script, wait_until
 from support.shepherd import SEATS, leading
 
 
@@ -352,3 +352,21 @@ def test_start_says_that_the_seed_has_no_score_and_context_can_come_from_stdin(r
     spawn = ["coral", "shepherd", "spawn", "--role", "Explorer", "--context", "-"]
     assert command(*spawn, cwd=tmp_path, stdin="--it divides\r\nby zero").returncode == 0
     assert run.shepherd("status", "agent-1")["context"] == "--it divides\nby zero"
+
+
+@pytest.mark.slow
+def test_every_agent_s_findings_reach_the_next_run_once(tmp_path):
+    project, later = make_project(tmp_path), Run(tmp_path / "later")
+    with leading(tmp_path / "out") as run:
+        run.start(*project, *SEATS, "--set", "grader.editable=[program.py]")
+        first = explored(run, 5, findings="Grids gain.\n")
+        explored(run, 1, findings="Rings lose.\n")
+        explored(run, 9, findings="Finer grids gain.\n", parents=[first])
+        cut_short = run.spawn("explorer", first)["agent"]
+        (run.workspace(cut_short) / "findings.md").write_text("Grids gain.\nSpirals crash.\n")
+        run.submit(2, cut_short)
+        assert run.coral("shepherd", "stop").returncode == 0
+    assert "gives 2 notes" in later.complete(*project, "--from", run.folder, "-i", 0).stdout
+    body = {note["name"]: note["body"] for note in later.json("notes")}["inherited/out/findings.md"]
+    said = [line for line in body.splitlines() if line.endswith(".")]
+    assert said == ["Grids gain.", "Rings lose.", "Finer grids gain.", "Spirals crash."]
