@@ -36,7 +36,8 @@ def quote_candidate(text: str, limit: int = 4000, source: str = "Candidate") -> 
 
 def cause_in(feedback: str, limit: int) -> str:
     """Why a grading failed, in one line: the verdict, and the words that follow it or end what it quotes."""
-    verdict, details = "", []
+    verdict = ""
+    details: list[str] = []
     for line in verdict_first(feedback).splitlines():
         if line.startswith("|"):
             # A traceback or a test report ends with its cause, which follows its last indented line.
