@@ -1,5 +1,6 @@
 """What the end of a run says about its best: whether it holds up, and whether it deserves a look."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -16,6 +17,7 @@ from coral_plugin.tasks.main_program import is_support
 _FAR_BEYOND = 10.0
 _FEWEST_OTHER_STEPS = 2
 _RUNNERS_UP = 100
+_STEADY = 1e-6
 
 
 def how_the_run_ended(ending: Ending) -> str:
@@ -26,7 +28,7 @@ def about_the_best(run: StoredRun) -> list[str]:
     if not (best := run.record.best()) or not best.seq:
         return []
     doubts, finding, rules = cautions(run), latest_finding(run, best), run.settings.get("grader", {})
-    lines = list(_verdict(finding, is_doubted=bool(doubts))) if finding else []
+    lines = list(_verdict(finding, best, is_doubted=bool(doubts))) if finding else []
     if not finding and (rules.get("paired") or rules.get("repeats", 1) > 1):
         lines.append("The best has not been measured afresh. `coral audit` gives its gain with an interval.")
     if doubts:
@@ -37,13 +39,17 @@ def about_the_best(run: StoredRun) -> list[str]:
     return lines
 
 
-def _verdict(finding: Finding, *, is_doubted: bool) -> Iterator[str]:
+def _verdict(finding: Finding, best: Attempt, *, is_doubted: bool) -> Iterator[str]:
+    recorded = best.score or 0.0
     measured = {"graded afresh": finding.score, "held out": finding.held_out, "isolated": finding.isolated}
     figures = ", ".join(
         f"{format_score(score)} {how}" for how, score in measured.items() if score is not None
     )
     if not finding.holds:
         yield f"Warning: the best does not hold up: {finding.reason}. `coral audit` checks the runners-up."
+    elif finding.score is None and not math.isclose(finding.isolated or recorded, recorded, rel_tol=_STEADY):
+        # Only isolation was checked, which does not show that the gain is more than luck.
+        yield f"The best's score is noisy: {figures}. `coral audit` gives its gain with an interval."
     elif figures:
         # A cheat repeats as well as an honest gain does.
         yield f"The best's score repeats: {figures}." if is_doubted else f"The best holds up: {figures}."
