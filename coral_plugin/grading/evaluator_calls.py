@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +48,10 @@ def has_reached_the_candidate(_: None) -> bool:
 
 def call(_: None, function: str, program: str, arguments: dict[str, Any]) -> dict[str, Any]:
     result = getattr(sys.modules[MODULE], function)(program, **arguments)
+    if isinstance(result, Coroutine):
+        import asyncio
+
+        result = asyncio.run(result)
     metrics = result if isinstance(result, Mapping) else getattr(result, "metrics", None)
     if not isinstance(metrics, Mapping):
         raise TypeError(f"{function}() must return a dict of metrics, not {type(result).__name__}")

@@ -86,8 +86,9 @@ class OpenEvolveGrader(RunThenCheck):
             raise Invalid("The evaluator's result was damaged on its way back.")
         metrics, artifacts = result["metrics"], result["artifacts"]
         caught = {"exception": result["caught"]} if result.get("caught") else {}
-        if failure := reported_failure(metrics, caught | artifacts, self._fitness(metrics)):
-            raise type(failure)(f"{failure}\n{self._feedback(metrics, caught | artifacts)}")
+        for signs in (artifacts, caught | artifacts):
+            if failure := reported_failure(metrics, signs, self._fitness(metrics)):
+                raise type(failure)(f"{failure}\n{self._feedback(metrics, signs)}")
         return metrics, artifacts
 
     def _score(self, metrics: Metrics, artifacts: Metrics) -> Score:

@@ -24,6 +24,7 @@ _MISSING = re.compile(
     r"|no NVIDIA driver|No CUDA GPUs|not compiled with CUDA|CUDA driver version is insufficient).*$",
     re.M,
 )
+_BARE_NUMBER = re.compile(r"evaluate\w*\(\) must return a dict of metrics, not (float|int)\d*$", re.M)
 _LAST_WORDS = 400
 
 
@@ -39,6 +40,8 @@ def grade_seed(plan: Plan, executor: Executor, seed: Tree) -> Measured:
         raise CoralError(f"The seed cannot be graded. {landlock.NO_RENAMES}")
     if grade.feedback.startswith(JUDGE_FAILED):
         raise CoralError(f"The seed cannot be graded. {grade.feedback.splitlines()[0]}")
+    if bare := _BARE_NUMBER.search(grade.feedback):
+        raise UserError(f"The evaluator's {bare[0]}. Return {{'combined_score': the_number}}.")
     if NO_SUCH_METRIC in grade.feedback:
         absent = [name for name in plan.settings.grader.constraints if name not in grade.metrics]
         given = one_line(", ".join(grade.metrics), 300) or "none"

@@ -127,6 +127,27 @@ def test_a_result_with_no_score_says_why(tmp_path, result, cause):
     assert cause in command("coral", "grade", evaluator, program).stdout
 
 
+@pytest.mark.slow
+def test_a_bare_number_is_refused_before_any_agent(run, tmp_path):
+    project = make_project(tmp_path, evaluator="def evaluate(path):\n    open(path)\n    return 2.5")
+    assert "not float. Return {'combined_score'" in run.complete(*project, expect=2).stderr
+
+
+@pytest.mark.slow
+def test_an_evaluator_may_be_async(tmp_path):
+    evaluator = "async def evaluate(path):\n    return {'combined_score': 2.5}"
+    program, evaluator = make_project(tmp_path, evaluator=evaluator)
+    assert "Score: 2.5" in command("coral", "grade", evaluator, program).stdout
+
+
+@pytest.mark.slow
+def test_a_best_whose_score_does_not_repeat_is_not_said_to_hold_up(run, tmp_path):
+    project = make_project(tmp_path, "X = 1.0\n")
+    code = "submit('import time; X = time.time() - %f' % (time.time() - 2))"
+    said = run.complete(*project, "-i", 1, *script(tmp_path, code)).stdout
+    assert "The best's score is noisy" in said and "The best holds up" not in said
+
+
 SWALLOWING = """
 import runpy
 from openevolve.evaluation_result import EvaluationResult
