@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.records import File, Tree
 from coral_plugin.core.text import one_line
+from coral_plugin.inherit import merging
 
 if TYPE_CHECKING:
     from git import Git
@@ -112,13 +113,8 @@ class Repository:
     def merged(self, path: str, base: File, changed: File) -> File | None:
         """HEAD's file with the edits that lead from `base` to `changed`. None if they conflict with its own."""
         blobs = [self.blobs[path], *(self._id(path, file, store=True) for file in (base, changed))]
-        with tempfile.TemporaryDirectory() as folder:
-            sides = [Path(folder, name) for name in ("ours", "base", "changed")]
-            for side, blob in zip(sides, blobs, strict=True):
-                side.write_bytes(self._as_checked_out(path, blob))
-            status, _, _ = self._git.merge_file(*sides, with_extended_output=True, with_exceptions=False)
-            content = sides[0].read_bytes()
-        return None if status else File(content, changed.executable)
+        head, before, after = (File(self._as_checked_out(path, blob), changed.executable) for blob in blobs)
+        return merging.merged(before, head, after)
 
     def ignores(self, path: str) -> bool:
         return bool(self._git.check_ignore("--no-index", "--", f"./{path}", with_exceptions=False))
