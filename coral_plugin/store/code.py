@@ -40,6 +40,13 @@ Entry = tuple[str, bool]
 """A file's blob, and whether it is executable."""
 
 
+class MissingObject(CoralError, KeyError):
+    """A KeyError too, since that is what a plugin catches when it asks for an unknown commit."""
+
+    # KeyError's own would put the message in quotes.
+    __str__ = CoralError.__str__
+
+
 class Code:
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -166,7 +173,7 @@ class Code:
         try:
             return self._objects[name]
         except (KeyError, FileFormatException, zlib.error):
-            raise CoralError(
+            raise MissingObject(
                 f"The object {name.decode()} in {self._path} is missing or damaged. Restore it from a copy."
             ) from None
 
@@ -213,9 +220,9 @@ def _cut(line: str) -> str:
 
 
 def diff(old: Tree, new: Tree, *, cuts_long_lines: bool = False) -> str:
-    """A unified diff of two trees."""
+    """A unified diff of two trees. Markdown comes last, so that long notes cannot bury the code."""
     parts: list[str] = []
-    for name in sorted(old.keys() | new.keys()):
+    for name in sorted(old.keys() | new.keys(), key=lambda name: (name.endswith(".md"), name)):
         before, after = (tree[name].content if name in tree else b"" for tree in (old, new))
         if before == after and (name in old) == (name in new):
             continue
