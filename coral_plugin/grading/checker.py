@@ -22,9 +22,9 @@ from coral_plugin.grading.candidate import Candidate, Surroundings
 from coral_plugin.grading.command_grader import CommandGrader
 from coral_plugin.grading.failures import CandidateFailure, Invalid, SetupError
 from coral_plugin.grading.gates import pass_gates
+from coral_plugin.grading.import_folders import OWN_FOLDERS, helper_folders
 from coral_plugin.grading.job import Brief, Job
 from coral_plugin.grading.loading import load_grader, time_allowed
-from coral_plugin.grading.own_modules import OWN_FOLDERS
 from coral_plugin.grading.process import Template
 from coral_plugin.grading.task_grader import FolderGrader
 from coral_plugin.grading.work_folder import WorkFolder
@@ -103,7 +103,7 @@ class Checker:
             scratch=scratch,
             timeout=time_allowed(task.grader),
             output_mb=self._brief.output_mb,
-            import_first=self._import_first(folder),
+            import_first=helper_folders(task.grader, folder),
             working_folder=None if self._isolated else task.grader.working_folder,
             own_temporary_folder=self._own_temporary_folder,
             env=self._search_path(folder),
@@ -111,17 +111,13 @@ class Checker:
         )
         return Candidate(folder, task.program, job.wanted, surroundings)
 
-    def _import_first(self, workspace: Path) -> list[str]:
-        grader = self._brief.task.grader
-        return [*grader.public, *(str(workspace / name) for name in grader.options.get(OWN_FOLDERS, []))]
-
     def _search_path(self, workspace: Path) -> dict[str, str]:
         """For a Python that the grading starts, which must find what the grading's own process finds."""
         grader = self._brief.task.grader
         if self._isolated and grader.public:
             return {"PYTHONPATH": os.pathsep.join(grader.public)}
         if grader.helpers.imported or OWN_FOLDERS in grader.options:
-            paths = [*self._import_first(workspace), os.environ.get("PYTHONPATH")]
+            paths = [*helper_folders(grader, workspace), os.environ.get("PYTHONPATH")]
             return {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
         return {}
 
@@ -156,7 +152,7 @@ class Checker:
         else:
             imports = [
                 str(candidate.folder),
-                *self._import_first(candidate.folder),
+                *helper_folders(spec, candidate.folder),
                 os.environ.get("PYTHONPATH"),
             ]
             settings = {"PYTHONPATH": os.pathsep.join(filter(None, imports))}

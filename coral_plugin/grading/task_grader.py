@@ -12,6 +12,7 @@ from coral_plugin.core.text import one_line, quote_candidate
 from coral_plugin.grading.base import RunThenCheck, Score
 from coral_plugin.grading.candidate import Candidate
 from coral_plugin.grading.failures import Crashed, Invalid, SetupError, TimedOut
+from coral_plugin.grading.import_folders import package_folders
 from coral_plugin.grading.setup_folder import Setup
 from coral_plugin.sandbox.environment import path_with_ours
 
@@ -35,9 +36,7 @@ class FolderGrader(RunThenCheck):
     def environment(self, workspace: Path) -> dict[str, str]:
         programs = [str(setup.venv / "bin") for setup in reversed(list(self.setups.values()))]
         path = [*programs, path_with_ours(os.environ, first=False)]
-        # Where the seed is an installed package, the candidate's copy must be found before it.
-        is_package = any((workspace / name).is_file() for name in ("pyproject.toml", "setup.py"))
-        own = [str(workspace / "src"), str(workspace)] if is_package else []
+        own = package_folders(workspace)
         public = [folder for folder in self.task.grader.public if Path(folder).name == "public"]
         return {
             "PATH": os.pathsep.join(path),

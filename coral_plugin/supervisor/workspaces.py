@@ -13,6 +13,7 @@ from coral_plugin.core.errors import UserError
 from coral_plugin.core.frozen import differing
 from coral_plugin.core.records import Agent, Attempt, File, Tree
 from coral_plugin.core.text import one_line
+from coral_plugin.grading.import_folders import helper_folders, package_folders
 from coral_plugin.grading.leases import divided_cores, usable_cores
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.plugins.strategy import Strategy
@@ -237,7 +238,8 @@ class Workspaces:
         root = self._folder.workspace(agent.name)
         env.pop("CORAL_WAIT", None)
         # The workspace comes first, or the seed beside an evaluator would shadow the agent's own program.
-        imports = [str(root), *self._plan.task.grader.public, env.get("PYTHONPATH", "")]
+        own = package_folders(root) or [str(root)]
+        imports = [*own, *helper_folders(grader, root), env.get("PYTHONPATH", "")]
         if self._plan.settings.gpus:
             env[VISIBLE_GPUS] = ""
         if data := grader.options.get("open_data"):

@@ -10,7 +10,7 @@ from coral_plugin.core.errors import UserError
 from coral_plugin.core.frozen import is_pattern
 from coral_plugin.core.records import Tree
 from coral_plugin.core.task import GraderSpec, Helpers
-from coral_plugin.grading.own_modules import OWN_FOLDERS
+from coral_plugin.grading.import_folders import OWN_FOLDERS
 from coral_plugin.grading.pin import with_imports
 from coral_plugin.store import workspace
 from coral_plugin.tasks.program_file import program_file

@@ -150,10 +150,29 @@ def test_such_a_folder_is_tested_as_the_workspace_has_it_if_agents_may_change_it
     files = {"src/program.py": "from util import X\nprint('X is', X)", "src/lib/util.py": "X = 4"}
     write(tmp_path, files | {f"{home}/evaluator.py": evaluator})
     given = [tmp_path / "src/program.py", tmp_path / home / "evaluator.py", "--set=files=[lib/util.py]"]
-    code = f"{CHANGE}; report(test=coral('test'), result=coral('eval', '-m', 'edit'))"
+    code = f"""
+        {CHANGE}
+        local = sh(sys.executable, "-B", PROGRAM).stdout
+        report(local=local, test=coral("test"), result=coral("eval", "-m", "edit"))
+    """
     run.complete(*given, "-i", 1, *script(tmp_path, code))
     [seen] = run.reports()
-    assert "X is 9" in seen["test"]["feedback"] and seen["result"]["score"] == 9
+    assert "X is 9" in seen["local"] and "X is 9" in seen["test"]["feedback"]
+    assert seen["result"]["score"] == 9
+
+
+@pytest.mark.slow
+def test_an_agents_own_scripts_import_its_copy_of_an_installed_package(run, tmp_path):
+    task = {"task.yaml": "task: {description: Raise it.}\ngrader: {command: python bench.py}\n"}
+    task |= {"seed/pyproject.toml": "", "seed/src/yaml/__init__.py": "X = 1"}
+    write(tmp_path / "task", task | {"seed/bench.py": "import yaml; print(yaml.X)"})
+    code = """
+        pathlib.Path("src/yaml/__init__.py").write_text("X = 7")
+        report(local=sh(sys.executable, "-B", "bench.py").stdout, result=coral("eval", "-m", "edit"))
+    """
+    run.complete("--task", tmp_path / "task", "-i", 1, *script(tmp_path, code))
+    [seen] = run.reports()
+    assert float(seen["local"]) == seen["result"]["score"] == 7
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,6 @@ import os
 import runpy
 from collections.abc import Sequence
 
-OWN_FOLDERS = "own_folders"
-"""A grader's option: the folders of a workspace whose originals the evaluator puts on `sys.path`."""
 _STARTUP = os.path.join(os.path.dirname(__file__), "startup")
 
 
