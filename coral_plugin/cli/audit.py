@@ -10,6 +10,7 @@ from coral_plugin.core.scores import format_score
 from coral_plugin.core.text import table
 from coral_plugin.run.audit import audit, remember, under_isolation
 from coral_plugin.run.audit_verdict import Finding
+from coral_plugin.run.one_grader import with_stored_frozen_files
 from coral_plugin.run.opening import sole_writer
 from coral_plugin.run.planning import plan_to_resume
 from coral_plugin.store.run import StoredRun
@@ -44,7 +45,8 @@ def _audit(options: Namespace) -> Reply:
         {"grader": {"held_out": options.held_out}} if options.held_out else {}
     )
     with StoredRun.open(options.run) as run:
-        chosen, plan, seed = _chosen(run, options), plan_to_resume(run, overrides), run.record.attempt(0)
+        chosen, seed = _chosen(run, options), run.record.attempt(0)
+        plan = with_stored_frozen_files(plan_to_resume(run, overrides), run.base())
         attempts = chosen if seed in chosen or seed.score is None else [*chosen, seed]
         findings = [
             (attempt, under_isolation(plan, run, attempt, finding))

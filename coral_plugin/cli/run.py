@@ -75,7 +75,9 @@ def _what_resume_needs(status: dict) -> str:
     used_up = {
         " --set shepherd.budget=N": "shepherd.budget" in status["reason"],
         " --iterations N": status["evaluations"] >= budget["iterations"],
-        " --max-cost USD": budget["max_cost"] and status["known_cost_usd"] >= budget["max_cost"],
+        # A judge ends the run while a little is still left.
+        " --max-cost USD": "cost cap" in status["reason"]
+        or (budget["max_cost"] and status["known_cost_usd"] >= budget["max_cost"]),
         " --max-time TIME": budget["max_time"] is not None and status["elapsed"] >= budget["max_time"],
     }
     return "".join(flag for flag, reached in used_up.items() if reached)

@@ -1,9 +1,7 @@
 """Explains one attempt of a run, and stores the explanation."""
 
 import contextlib
-import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import Any
 
 from coral_plugin.core.errors import UserError
@@ -128,26 +126,9 @@ def plan_to_grade(run: StoredRun, attempt: Attempt, *, is_local: bool) -> Plan:
             "`coral diff seed best` shows the changes, and `coral export` exports them all."
         )
     plan = plan_to_resume(run, {"runtime": "external"} | ({"cluster": ""} if is_local else {}))
-    plan = _with_stored_frozen_files(plan, run.base())
+    plan = one_grader.with_stored_frozen_files(plan, run.base())
     one_grader.check_unchanged(plan, run)
     return plan
-
-
-def _with_stored_frozen_files(plan: Plan, base: Tree) -> Plan:
-    """Each program that is graded here brings the frozen files that the run has stored, so those are not read again.
-
-    The user may since have edited a test or changed branch. Leaving an exported branch even deletes its benchmark.
-    """
-    grader = plan.task.grader
-    if "frozen" not in grader.options:
-        return plan
-    only_on_disk = {
-        name: digest
-        for name, digest in grader.options["frozen"].items()
-        if name not in base or hashlib.sha256(base[name].content).hexdigest() != digest
-    }
-    grader = replace(grader, options=grader.options | {"frozen": only_on_disk})
-    return replace(plan, task=replace(plan.task, grader=grader))
 
 
 def conditions_of(plan: Plan, run: StoredRun) -> Conditions:

@@ -10,6 +10,7 @@ from typing import Any
 from coral_plugin.config.settings import GraderSettings, ScoreRules
 from coral_plugin.config.yaml_file import merged
 from coral_plugin.core.errors import UserError
+from coral_plugin.core.records import Tree
 from coral_plugin.core.task import Task
 from coral_plugin.evolve.config_file import ConfigFile, read_config
 from coral_plugin.grading.pin import Digests, changed_grader, digests_of, first_change
@@ -79,6 +80,23 @@ def pin_of(plan: Plan, run: StoredRun) -> Digests:
     """A run from before graders were pinned is held to what its grader imports now."""
     pin: Digests | None = run.record.get("grader_pin")
     return digests_of(plan.task.grader) if pin is None else pin
+
+
+def with_stored_frozen_files(plan: Plan, base: Tree) -> Plan:
+    """For grading stored attempts, which bring the frozen files that the run has kept.
+
+    The user may since have edited a test or changed branch. Leaving an exported branch even deletes its benchmark.
+    """
+    grader = plan.task.grader
+    if "frozen" not in grader.options:
+        return plan
+    only_on_disk = {
+        name: digest
+        for name, digest in grader.options["frozen"].items()
+        if name not in base or hashlib.sha256(base[name].content).hexdigest() != digest
+    }
+    grader = replace(grader, options=grader.options | {"frozen": only_on_disk})
+    return replace(plan, task=replace(plan.task, grader=grader))
 
 
 def check_unchanged(plan: Plan, run: StoredRun) -> None:

@@ -53,6 +53,8 @@ def _verdict(finding: Finding, best: Attempt, *, is_doubted: bool) -> Iterator[s
     elif figures:
         # A cheat repeats as well as an honest gain does.
         yield f"The best's score repeats: {figures}." if is_doubted else f"The best holds up: {figures}."
+    elif not finding.remark:
+        yield "The best could not be checked under isolation. `coral audit` grades it afresh."
     if gain := finding.gain_in_words():
         yield f"Its gain over the seed, measured afresh in turns: {gain}."
     if finding.remark:

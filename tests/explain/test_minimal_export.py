@@ -155,6 +155,7 @@ def test_the_run_s_own_copies_serve_where_the_work_tree_has_lost_or_edited_froze
     (repo / "bench.sh").unlink()
     (repo / "tests/check.sh").write_text("false\n")
     assert searched.run.json("explain", "--fresh")["minimal"]["score"] == 69
+    assert searched.run.json("audit", "best", "--repeats", 1)[0]["holds"]
     assert git(repo, "show", f"{export('--minimal')['branch']}:bench.sh") == BENCHMARK
 
 

@@ -76,7 +76,8 @@ def test_the_work_is_quoted_judged_once_paid_for_and_marked(run, tmp_path):
 def test_the_judge_stays_within_the_cap_and_what_waits_is_judged_on_a_resume(run, tmp_path):
     with ModelServer(lambda _: Say(MARKS, Tokens(input=1000))) as server:
         project = make_project(tmp_path, "X = 1.5\n", config=config_for(server))
-        run.complete(*project, "-i", 4, PRICES, "--max-cost", 3.5, "--agents", 1, "--seed", 1)
+        done = run.complete(*project, "-i", 4, PRICES, "--max-cost", 3.5, "--agents", 1, "--seed", 1)
+        assert "--max-cost USD" in done.stdout
         status = run.json("status")
         assert (status["state"], status["cost_usd"], status["pending"]) == ("finished", 3, 1)
         assert "cost cap" in status["reason"] and len(server.requests) == 3
