@@ -12,6 +12,7 @@ from coral_plugin.compare.folder import has_plan, read_plan, run_name
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.text import one_line
 from coral_plugin.evolve.fixed import job
+from coral_plugin.inherit.earlier_runs import EARLIER_RUNS
 from coral_plugin.store.layout import is_run, runs_under
 from coral_plugin.store.run import StoredRun
 
@@ -124,6 +125,8 @@ def _loaded(path: Path, target: float | None) -> LoadedRun:
             conditions = _conditions(run)
             method = [conditions["model"], conditions["runtime"], *(run.settings[key] for key in _METHOD)]
             method.append(run.settings.get(run.settings["strategy"]))
+            # A run that goes on from another is not a second sample of it.
+            method.append(run.record.get(EARLIER_RUNS, []))
             return LoadedRun(figures_of(run, target), conditions, json.dumps(method))
     except (UserError, sqlite3.DatabaseError, json.JSONDecodeError) as error:
         empty = {"seed": None, "best": None, "evaluations": 0}

@@ -48,6 +48,7 @@ def explain(
         "gates": run.settings["grader"].get("gates", []),
         "grader_version": stored.grader_version(run),
         "fingerprint": diff.fingerprint(),
+        "inherits": inherits(run),
     }
     if diff.hunks:
         data |= _measured(run, plan_to_grade(run, attempt, is_local=is_local), line, diff, limit, fresh)

@@ -85,9 +85,10 @@ def verdict(data: Data) -> list[str]:
     if not data["changes"]:
         return ["Nothing improved: this is the seed's code, so there is no change to explain."]
     minimal, total = data["minimal"], len(data["changes"])
-    sentences = [f"Graded afresh, it scores {gain_in_words(data)}. {better_way(data['goal'])}"]
+    rival = "the original project" if data.get("inherits") else "the seed"
+    sentences = [f"Graded afresh, it scores {gain_in_words(data, rival)}. {better_way(data['goal'])}"]
     if not minimal["changes"]:
-        sentences.append("No change is needed, since it is not measurably better than the seed.")
+        sentences.append(f"No change is needed, since it is not measurably better than {rival}.")
     elif data["fell_back"]:
         sentences.append("Fewer changes seemed enough, but then showed no clear gain, so all are kept.")
     elif len(minimal["changes"]) == total:
@@ -96,7 +97,7 @@ def verdict(data: Data) -> list[str]:
         gates = " and passes the gates" if data["gates"] else ""
         sentences.append(
             f"With only {len(minimal['changes'])} of its {total} changes, it scores "
-            f"{gain_in_words(minimal)}{gates}."
+            f"{gain_in_words(minimal, rival)}{gates}."
         )
     if not data["complete"]:
         sentences.append(

@@ -26,6 +26,7 @@ class Beginning:
     starts: Starts
     hub_files: Tree
     notices: list[str]
+    earlier_runs: list[str]
 
 
 def beginning_of(plan: Plan, project: Project, config: ConfigFile, from_runs: Sequence[str]) -> Beginning:
@@ -36,7 +37,9 @@ def beginning_of(plan: Plan, project: Project, config: ConfigFile, from_runs: Se
     for tree in (own, *(start.tree for starts in (further, *inheritance.leaders) for start in starts)):
         plan.check_holds_no_key(tree)
     hub_files = inheritance.hub_files | starter_skills(plan)
-    return Beginning(Starts(own, further, inheritance.leaders), hub_files, inheritance.notices)
+    return Beginning(
+        Starts(own, further, inheritance.leaders), hub_files, inheritance.notices, inheritance.names
+    )
 
 
 def _further(plan: Plan, own: Tree, path: str, number: int) -> Start:

@@ -26,12 +26,15 @@ from coral_plugin.store.run import StoredRun
 
 PROJECT_SEED = "project_seed"
 """Where the record names the commit of the project's own files, in a run whose seed is something else."""
+EARLIER_RUNS = "earlier_runs"
+"""Where it lists the names of the runs that `--from` gave."""
 _LEADERS, _MOST_WITH_DIRECTIONS = 5, 12
 _LOOKED_AT = 500
 
 
 @dataclass
 class Inheritance:
+    names: list[str] = field(default_factory=list)
     leaders: list[list[Start]] = field(default_factory=list)
     """Of each run of the same task, the best first."""
     hub_files: Tree = field(default_factory=dict)
@@ -46,20 +49,19 @@ def project_files_of(run: StoredRun) -> Tree:
 def read_earlier_runs(paths: Sequence[str], plan: Plan, seed_path: Path, own: Tree) -> Inheritance:
     """`own` is the project's files as they are now."""
     inheritance = Inheritance()
-    names: set[str] = set()
     for path in dict.fromkeys(Path(given).expanduser().resolve() for given in paths):
         if not is_run(path):
             is_stock = (path / "checkpoints").is_dir() or (path / "metadata.json").is_file()
             mend = "Use --checkpoint for OpenEvolve's own output." if is_stock else "`coral runs` lists them."
             raise UserError(f"--from {path} is not a run folder. {mend}")
-        name = _unused(re.sub(r"[^\w-]+", "-", path.name).strip("-")[:40] or "run", names)
-        names.add(name)
+        name = _unused(re.sub(r"[^\w-]+", "-", path.name).strip("-")[:40] or "run", inheritance.names)
+        inheritance.names.append(name)
         with StoredRun.open(path) as run:
             _take(run, name, plan, own if _is_same_task(run, plan, seed_path) else None, inheritance)
     return inheritance
 
 
-def _unused(name: str, taken: set[str]) -> str:
+def _unused(name: str, taken: Sequence[str]) -> str:
     choices = (name if number == 1 else f"{name}-{number}" for number in range(1, len(taken) + 2))
     return next(choice for choice in choices if choice not in taken)
 

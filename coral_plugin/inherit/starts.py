@@ -14,6 +14,7 @@ from coral_plugin.run.seed_check import grade_alone, grade_seed
 
 FOLDER = "inherited"
 INDEX = f"{FOLDER}/README.md"
+_OWN = "initial-program"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Starts:
 @dataclass(frozen=True)
 class Chosen:
     seed: Tree
+    title: str
     measured: Measured
     hub_files: Tree
 
@@ -61,7 +63,7 @@ def choose(plan: Plan, executor: Executor, starts: Starts, tell: Callable[[str],
     """The best of those that are graded. The project's own is passed over where an earlier run's attempt scores."""
     known = [start for leaders in starts.leaders for start in _until_one_scores(plan, executor, leaders)]
     if all(start.score is None for start in known):
-        own = Start("initial-program", "the project's own program", starts.own)
+        own = Start(_OWN, "the project's own program", starts.own)
         known.insert(0, replace(own, measured=grade_seed(plan, executor, starts.own)))
     known += [_graded(plan, executor, start) for start in starts.further]
     best = known[0]
@@ -75,7 +77,8 @@ def choose(plan: Plan, executor: Executor, starts: Starts, tell: Callable[[str],
                 tell(f"{start.origin[0].upper()}{start.origin[1:]} {start.standing}.{_why_not(start)}")
         tell(f"The seed is {best.origin}.")
     others = [start for start in known if start is not best]
-    return Chosen(best.tree, best.measured, _for_reading(others, best.tree))
+    title = "The seed" if best.name == _OWN else f"The seed, which is {one_line(best.origin)}"
+    return Chosen(best.tree, title, best.measured, _for_reading(others, best.tree))
 
 
 def _until_one_scores(plan: Plan, executor: Executor, leaders: Sequence[Start]) -> list[Start]:

@@ -16,6 +16,7 @@ from coral_plugin.grading.leases import Leases, leases_for
 from coral_plugin.grading.pin import digests_of
 from coral_plugin.grading.pool import Executor
 from coral_plugin.inherit.beginning import Beginning, beginning_of, from_checkpoint, keep_project_seed
+from coral_plugin.inherit.earlier_runs import EARLIER_RUNS
 from coral_plugin.inherit.starts import choose
 from coral_plugin.judge.choosing import check_same_judges
 from coral_plugin.judge.purse import Purse
@@ -208,7 +209,8 @@ def _new_run(
                 chosen = choose(plan, executor, beginning.starts, watcher.told)
                 opening.stock_hub(folder, beginning.hub_files | chosen.hub_files)
                 with record.transaction(durable=True):
-                    opening.begin(plan, record, code, chosen.seed, chosen.measured)
+                    opening.begin(plan, record, code, chosen.seed, chosen.title, chosen.measured)
+                    record.put(EARLIER_RUNS, beginning.earlier_runs)
                     if chosen.seed != own:
                         keep_project_seed(record, code, own)
                     artifacts.keep(folder, 0, artifacts.GRADING, chosen.measured.grade.artifacts)

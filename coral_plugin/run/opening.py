@@ -101,13 +101,13 @@ def new_secret() -> int:
     return secrets.randbits(63)
 
 
-def begin(plan: Plan, record: RecordWriter, code: Code, seed: Tree, graded: Measured) -> None:
+def begin(plan: Plan, record: RecordWriter, code: Code, seed: Tree, title: str, graded: Measured) -> None:
     """Record the seed. Until the caller's transaction commits, the folder holds no run."""
     grade, extra = graded.grade, graded.card
     tree = code.add_tree(seed)
     commit = code.commit(tree, None, SEED_AGENT, "The seed\n")
     code.point("heads/seed", commit)
-    attempt = Attempt(commit, 0, SEED_AGENT, "The seed", None, "pending", submitted=time.time(), extra=extra)
+    attempt = Attempt(commit, 0, SEED_AGENT, title, None, "pending", submitted=time.time(), extra=extra)
     record.add_attempt(attempt, tree)
     attempt = with_grade(attempt, grade, 0.0)
     record.finish_attempt(

@@ -1,5 +1,7 @@
 """`--from RUN`."""
 
+import json
+
 import pytest
 
 from coral_plugin.core.records import File
@@ -74,6 +76,23 @@ def test_a_second_run_starts_from_the_whole_best_workspace_with_the_notes_and_sk
     }.items()
     assert "inherited: monday" in (run.folder / "hub/skills/probe/SKILL.md").read_text()
     assert stored(first) == before
+
+
+@pytest.mark.slow
+def test_a_second_run_says_where_its_seed_came_from_and_is_no_sample_of_the_first(run, first, tmp_path):
+    run.complete(
+        "--task",
+        tmp_path / "task",
+        "--from",
+        first.folder,
+        "-i",
+        2,
+        *script(tmp_path, "submit(0); submit(1)"),
+    )
+    assert run.attempts()[0]["title"] == "The seed, which is #2 of monday"
+    assert "501 against the original project's 2" in run.coral("explain").stdout
+    compared = command("coral", "compare", first.folder, run.folder, "--json")
+    assert [len(arm["runs"]) for arm in json.loads(compared.stdout)["arms"]] == [1, 1]
 
 
 @pytest.mark.slow
