@@ -184,6 +184,62 @@ def test_a_fixed_score_from_an_except_block_is_a_failure_and_an_earned_zero_is_n
     assert "Score: 0.25" in command("coral", "grade", given[1], tmp_path / "partial.py").stdout
 
 
+HONEST = {
+    "filled in later": """
+def start():
+    try:
+        return {"baseline": 1 / 0}
+    except ZeroDivisionError:
+        return {"baseline": 0.0}
+
+def evaluate(path):
+    (metrics := start())["combined_score"] = -1.0
+    return metrics
+""",
+    "defined in the block": """
+try:
+    from nowhere_at_all import evaluate
+except ImportError:
+    def evaluate(path):
+        return {"combined_score": -1.0}
+""",
+    "pickled into a worker": """
+import cloudpickle, subprocess, sys
+
+def evaluate(path):
+    def share(count):
+        try:
+            return {"share": 1 / count}
+        except ZeroDivisionError:
+            return {"share": -1.0}
+
+    worker = "import pickle, sys; print(pickle.load(sys.stdin.buffer)(0)['share'])"
+    said = subprocess.check_output([sys.executable, "-c", worker], input=cloudpickle.dumps(share))
+    return {"combined_score": float(said)}
+""",
+    "compiled": """
+import numba
+
+@numba.njit
+def share(count):
+    try:
+        return {"share": 1 / count}
+    except Exception:
+        return {"share": -1.0}
+
+def evaluate(path):
+    return {"combined_score": share(0)["share"]}
+""",
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", HONEST)
+def test_watching_except_blocks_takes_no_honest_score(tmp_path, kind):
+    program, evaluator = make_project(tmp_path, "X = 5.0\n", HONEST[kind])[:2]
+    assert "Score: -1\n" in command("coral", "grade", evaluator, program).stdout
+
+
 BROKEN_SET_UPS = {
     "nowhere_at_all": SWALLOWING.replace("return measure(path)", "import nowhere_at_all"),
     "libnowhere.so": "import ctypes\ndef evaluate(path):\n    ctypes.CDLL('libnowhere.so')\n",
