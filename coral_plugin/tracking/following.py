@@ -20,7 +20,7 @@ from coral_plugin.supervisor.lifecycle import Observer
 log = logging.getLogger(__name__)
 
 _SILENT_SECONDS = 30.0
-"""How long the end of a run waits for a follower that makes no progress."""
+"""How long the end of a run waits for a follower that makes no progress. An error is none."""
 
 Follow = Callable[[StoredRun], Follower | None]
 
@@ -109,4 +109,5 @@ class _Feed(threading.Thread):
             if not self.fault:
                 log.warning("The plugin %s failed", self.name, exc_info=error)
                 self.fault = one_line(f"{type(error).__name__}: {error}", 400)
-        self.heard = time.monotonic()
+        else:
+            self.heard = time.monotonic()

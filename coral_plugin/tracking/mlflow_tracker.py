@@ -48,7 +48,11 @@ class MlflowTracker(Follower):
         step = self._steps.setdefault(attempt.seq, len(self._steps))
         values: dict[str, Any] = {"failed": attempt.score is None}
         if attempt.score is not None:
-            values |= {f"metrics/{_plain(name)}": value for name, value in attempt.metrics.items()}
+            for name, value in sorted(attempt.metrics.items()):
+                key = f"metrics/{_plain(name)}"
+                while key in values:  # As for `x<1` and `x>1`.
+                    key += "_"
+                values[key] = value
             values["score"] = attempt.score
         if best := record.ranked(1, among_first=step):
             values["best_score"] = best[0].score
@@ -61,6 +65,9 @@ class MlflowTracker(Follower):
         totals = {"best_score": status["best"], "cost_usd": status["cost_usd"], "tokens": status["tokens"]}
         self._log(totals, run.record.get("progress")["time"], status["evaluations"])
         self._client.set_tag(self._id, "coral.reason", reason)
+        # MLflow cannot take a logged value back.
+        withdrawn = [step for step, each in enumerate(run.record.finished()) if each.status == "rejected"]
+        self._client.set_tag(self._id, "coral.rejected_steps", " ".join(map(str, withdrawn)))
         self._client.set_terminated(self._id, _STATUS[state])
         if best:
             self._client.set_tag(self._id, "coral.best_attempt", best.id)

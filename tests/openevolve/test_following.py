@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from coral_plugin.tracking.following import _Feed
 from support.folders import write
 from support.runs import Run, command, make_project, script
 
@@ -45,13 +46,27 @@ def test_a_follower_hears_every_attempt_and_its_failure_stops_nothing(run, tmp_p
     assert (tmp_path / "heard").read_text().split() == ["1", "2", "3", "finished"]
 
 
+def test_a_follower_that_only_fails_makes_no_progress():
+    feed = _Feed("down", lambda run: None, None)
+    with feed._shielded():
+        raise ConnectionError
+    assert feed.fault and not feed.heard
+
+
+ODD_NAMES = """
+import runpy
+def evaluate(path):
+    x = runpy.run_path(path)["X"]
+    return {"combined_score": x, "x<1": x < 1, "x>1": x > 1}
+"""
 READ_BACK = """
 import json, mlflow
 client = mlflow.MlflowClient()
 [run] = client.search_runs([client.get_experiment_by_name("project").experiment_id])
 history = lambda name: sorted({(m.step, m.value) for m in client.get_metric_history(run.info.run_id, name)})
 files = [file.path for file in client.list_artifacts(run.info.run_id, "best")]
-print(json.dumps([run.info.status, run.data.params, history("score"), history("best_score"), files]))
+print(json.dumps([run.info.status, run.data.params, history("score"), history("best_score"), files,
+                  run.data.tags["coral.rejected_steps"], history("metrics/x_1"), history("metrics/x_1_")]))
 """
 
 
@@ -59,14 +74,15 @@ print(json.dumps([run.info.status, run.data.params, history("score"), history("b
 def test_mlflow_holds_one_run_with_every_step_across_a_resume(tmp_path):
     env = {"MLFLOW_TRACKING_URI": f"sqlite:///{tmp_path}/mlflow.db", "MLFLOW_DISABLE_TELEMETRY": "true"}
     run = Run(tmp_path / "out", env=env)
-    run.complete(
-        *make_project(tmp_path), "--plugin", "mlflow", "-i", 3, *script(tmp_path, COUNTING), cwd=tmp_path
-    )
+    project = make_project(tmp_path, "X = 0\n", ODD_NAMES)
+    run.complete(*project, "--plugin", "mlflow", "-i", 3, *script(tmp_path, COUNTING), cwd=tmp_path)
+    run.coral("reject", 3, "--reason", "a cheat")
     resumed = command("coral", "resume", "--run", run.folder, "--iterations", 1, cwd=tmp_path, env=env)
     assert "failed, and the run goes on" not in resumed.stdout
     found = command(sys.executable, "-c", READ_BACK, cwd=tmp_path, env=env)
-    status, parameters, scores, best, files = json.loads(found.stdout or found.stderr)
+    status, parameters, scores, best, files, rejected, below, above = json.loads(found.stdout or found.stderr)
     assert (status, parameters["strategy"]) == ("FINISHED", "coral")
     assert scores == [[0, 0], [1, 1], [3, 3], [4, 1]]
-    assert best == [[0, 0], [1, 1], [2, 1], [3, 3], [4, 3]]
+    assert best == [[0, 0], [1, 1], [2, 1], [3, 3], [4, 1]] and rejected == "3"
+    assert (below[0], above[0]) == ([0, 1], [0, 0])
     assert "best/best_program.py" in files
