@@ -26,7 +26,7 @@ def settings_as_options(settings: Mapping[str, Any]) -> list[str]:
         elif name == "from_runs":
             options += [f"--from={folder}" for folder in run_folders(name, value)]
         else:
-            options.append(f"--set={name}={_as_json(name, value)}")
+            options.append(f"--set={name}={json.dumps(as_plain(name, value), ensure_ascii=False)}")
     return options
 
 
@@ -45,17 +45,19 @@ def _path_or_text(name: str, value: Any) -> str:
     return str(os.fspath(value))
 
 
-def _as_json(name: str, value: Any) -> str:
-    def plain(other: Any) -> Any:
-        if isinstance(other, os.PathLike):
-            return os.fspath(other)
-        if hasattr(other, "tolist"):
-            return other.tolist()
-        raise UserError(
-            f"{name} holds a {type(other).__name__}. A setting takes text, numbers, lists and dicts."
-        )
-
-    return json.dumps(value, default=plain, ensure_ascii=False)
+def as_plain(name: str, value: Any) -> Any:
+    """A copy that JSON and YAML can hold, with no paths, tuples or numpy's numbers."""
+    if isinstance(value, Mapping):
+        return {as_plain(name, key): as_plain(name, inner) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [as_plain(name, inner) for inner in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if hasattr(value, "tolist"):
+        return as_plain(name, value.tolist())
+    if value is None or isinstance(value, str | int | float):
+        return json.loads(json.dumps(value))  # An enum's member becomes its value.
+    raise UserError(f"{name} holds a {type(value).__name__}. A setting takes text, numbers, lists and dicts.")
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import glob
 import inspect
 import os
 import pickle
@@ -17,6 +18,7 @@ import cloudpickle
 
 from coral_plugin.core.errors import UserError
 from coral_plugin.core.text import one_line
+from coral_plugin.library.module_values import set_on_import, values_used_by
 
 _EVALUATOR = '''"""An evaluator that was given to a library call."""
 
@@ -25,7 +27,7 @@ import sys
 from coral_plugin.library.carried import unpacked
 
 sys.path += {paths!r}
-evaluate = unpacked(globals(), {pickled!r})
+evaluate = unpacked(globals(), {pickled!r}, {values!r})
 '''
 _REGISTRY = threading.Lock()
 """cloudpickle has one list, for the whole process, of the modules that it pickles by value."""
@@ -71,18 +73,37 @@ def source_files(evaluator: Any) -> list[str]:
 
 def as_module(evaluator: Callable[..., Any]) -> str:
     """By value, so that it is graded with as it is now, with whatever the caller has set in its module."""
+    copied = [module.__name__ for module in _own_modules(evaluator)]
     try:
         try:
             pickled = _by_value(evaluator)
         except (TypeError, pickle.PicklingError):
             # An import of its module may make again what cannot be pickled, such as a lock.
-            pickled = cloudpickle.dumps(evaluator)
+            pickled, copied = cloudpickle.dumps(evaluator), []
     except Exception as error:
         raise UserError(
             f"The evaluator cannot be sent to the grading process: {one_line(str(error), 200)}. Make locks, open "
             "files and connections inside it, or give it as a file."
         ) from error
-    return _EVALUATOR.format(paths=own_import_paths(), pickled=base64.b64encode(pickled).decode())
+    values = pickle.dumps(values_used_by(evaluator, _callers_modules(), copied))
+    return _EVALUATOR.format(
+        paths=own_import_paths(),
+        pickled=base64.b64encode(pickled).decode(),
+        values=base64.b64encode(values).decode(),
+    )
+
+
+def _callers_modules() -> dict[str, ModuleType]:
+    """Not those in a folder that pip has filled, whose inner state is their own affair."""
+    filled = tuple(path + os.sep for path in own_import_paths() if glob.glob("*.dist-info", root_dir=path))
+    found = {}
+    for name, module in list(sys.modules.items()):
+        # A lazy module would be imported by a plain look at its attributes.
+        file = inspect.getattr_static(module, "__file__", None)
+        is_own = isinstance(file, str) and not _is_installed(file) and not file.startswith(filled)
+        if is_own and module is not sys.modules["__main__"]:
+            found[name] = module
+    return found
 
 
 def _by_value(evaluator: Callable[..., Any]) -> bytes:
@@ -98,8 +119,10 @@ def _by_value(evaluator: Callable[..., Any]) -> bytes:
                 cloudpickle.unregister_pickle_by_value(module)
 
 
-def unpacked(namespace: dict[str, Any], pickled: str) -> Callable[..., Any]:
+def unpacked(namespace: dict[str, Any], pickled: str, values: str = "") -> Callable[..., Any]:
     """In the grading process. The functions that came with it get names there, which a process pool needs."""
+    if values:
+        set_on_import(pickle.loads(base64.b64decode(values)))
     evaluator: Callable[..., Any] = pickle.loads(base64.b64decode(pickled))
     for part in filter(inspect.isfunction, _parts(evaluator)):
         if getattr(sys.modules.get(part.__module__), "__dict__", None) is part.__globals__:

@@ -1,8 +1,7 @@
 """Writes OpenEvolve's `Config` object as a config file would have it: only what was set, and no key."""
 
-import copy
 import dataclasses
-import json
+import math
 import os
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from coral_plugin.config.relative_paths import anchored
 from coral_plugin.config.yaml_file import read_yaml
 from coral_plugin.core.errors import UserError
 from coral_plugin.evolve.config_file import checked_keys, read_config
+from coral_plugin.library.arguments import as_plain
 
 _SHORTHANDS = ("primary_model", "primary_model_weight", "secondary_model", "secondary_model_weight")
 _MODEL_LISTS = ("models", "evaluator_models")
@@ -34,10 +34,14 @@ def as_written(config: Any) -> dict[str, Any]:
         file = Path(config).expanduser().resolve()
         read_config(str(file))
         return _anchored(read_yaml(file, last_key_wins=True), file.parent)
-    if config is None or isinstance(config, dict):
-        if config:
-            checked_keys(json.loads(json.dumps(config, default=str, skipkeys=True)), "config")
-        return _anchored(copy.deepcopy(config or {}), Path.cwd())
+    written = (
+        as_plain("config", config or {}) if config is None or isinstance(config, dict) else _set_in(config)
+    )
+    checked_keys(written, "config")
+    return _anchored(written, Path.cwd())
+
+
+def _set_in(config: Any) -> dict[str, Any]:
     from openevolve.config import Config
 
     if not isinstance(config, Config):
@@ -47,12 +51,16 @@ def as_written(config: Any) -> dict[str, Any]:
     database = written.get("database", {})
     if database.get("random_seed") == config.random_seed:
         database.pop("random_seed", None)  # OpenEvolve's loader copied it there.
-    return _anchored(written, Path.cwd())
+    return written
 
 
 def _changed(section: Any, default: Any) -> dict[str, Any]:
-    written: dict[str, Any] = {}
-    for field in dataclasses.fields(section):
+    fields = dataclasses.fields(section)
+    # An attribute that is no field gets the notice of an unknown key. Its value is left out, as it may be a secret.
+    written: dict[str, Any] = dict.fromkeys(
+        sorted(vars(section).keys() - {field.name for field in fields}), True
+    )
+    for field in fields:
         value, usual = getattr(section, field.name), getattr(default, field.name)
         if field.name in ("init_client", "novelty_llm") and value is not None:
             raise UserError(
@@ -63,8 +71,12 @@ def _changed(section: Any, default: Any) -> dict[str, Any]:
             value = [_changed(model, type(model)()) for model in value]
         elif dataclasses.is_dataclass(value):
             value, usual = _changed(value, usual), {}
+        value = as_plain(f"The config's {field.name}", value)
+        # Only OpenEvolve's loader checks types, so a Config may hold `3.5 * size` for a count.
+        if field.type in (int, int | None) and isinstance(value, float) and math.isfinite(value):
+            value = math.ceil(value)
         if value != usual:
-            written[field.name] = copy.deepcopy(value)
+            written[field.name] = value
     return written
 
 
@@ -77,7 +89,7 @@ def _tidy_models(llm: dict[str, Any], config: Any) -> None:
         llm.pop("evaluator_models", None)
     for model in (model for name in _MODEL_LISTS for model in llm.get(name, [])):
         for key, value in list(model.items()):
-            is_copied = key != "name" and key != "weight" and value == getattr(config.llm, key)
+            is_copied = key != "name" and key != "weight" and value == getattr(config.llm, key, None)
             if is_copied or (key == "system_message" and value == config.prompt.system_message):
                 del model[key]
 

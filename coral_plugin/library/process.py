@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import signal
 import sys
 import threading
@@ -17,6 +18,8 @@ from coral_plugin.run import launch
 from coral_plugin.run.summary import about_the_best, how_the_run_ended
 from coral_plugin.store.run import StoredRun
 from coral_plugin.views.status import best_line, budget_line
+
+_WATCH_SECONDS = 0.2
 
 
 class _OnlyGains(PlainLines):
@@ -48,9 +51,10 @@ def _compare(job: dict[str, Any]) -> dict[str, Any]:
     return {"data": reply.data, "text": reply.text.strip()}
 
 
-def _stop_with_caller() -> None:
+def _stop_with_caller(caller: int) -> None:
     """A notebook's kernel may be restarted, and a run that nobody watches would go on spending."""
-    while os.read(0, 1):
+    # A fork of the caller, such as a pool's worker, may outlive it and hold standard input open.
+    while os.getppid() == caller and not select.select([0], [], [], _WATCH_SECONDS)[0]:
         pass
     os.kill(os.getpid(), signal.SIGINT)
 
@@ -60,7 +64,7 @@ def main() -> None:
     # A caller that was started in the background has handed down "ignore".
     signal.signal(signal.SIGINT, signal.default_int_handler)
     job = json.loads(sys.stdin.buffer.readline())
-    threading.Thread(target=_stop_with_caller, daemon=True).start()
+    threading.Thread(target=_stop_with_caller, args=[job["caller"]], daemon=True).start()
     try:
         ended = _run(job) if job["command"] == "run" else _compare(job)
     except CoralError as error:

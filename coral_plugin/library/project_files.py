@@ -70,6 +70,7 @@ def written_project(
     try:
         suffix = _add_config(project, config, description)
         if (program, evaluator) != (None, None):
+            project.variables["PYTHONPATH"] = os.pathsep.join(carried.own_import_paths())
             project.options += [_program_path(project, program, suffix), _evaluator_path(project, evaluator)]
         yield project
     finally:
@@ -100,12 +101,7 @@ def _add_config(project: ProjectFiles, config: Any, description: str | None) -> 
             written["prompt"] = (written.get("prompt") or {}) | {"system_message": description}
         project.variables |= keys_to_variables(written)
         project.hidden += [os.path.abspath(config)] if is_path(config) else []
-        try:
-            text = yaml.safe_dump(written, allow_unicode=True)
-        except yaml.YAMLError as error:
-            raise UserError(
-                f"The config holds something other than text, numbers, lists and dicts: {error}"
-            ) from error
+        text = yaml.safe_dump(written, allow_unicode=True)
         project.options.append(f"--config={project.write('config.yaml', text)}")
     return suffix
 
@@ -129,7 +125,6 @@ def _program_path(project: ProjectFiles, program: Any, suffix: str) -> str:
         raise UserError("initial_program is empty. Give the code to start from.")
     if suffix == ".py" and "EVOLVE-BLOCK-START" not in text:
         text = f"# EVOLVE-BLOCK-START\n{text}\n# EVOLVE-BLOCK-END"
-    project.variables["PYTHONPATH"] = os.pathsep.join(carried.own_import_paths())
     if named := _FIRST_DEFINITION.search(text):
         project.task = named[1]
     return project.write(f"{project.task}/program{suffix}", f"{text}\n")

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -73,14 +73,15 @@ class EvolutionResult:
     best_code: str
     metrics: dict[str, Any]
     output_dir: str
-    _opened: dict[int, RunResults] = field(default_factory=dict, init=False, compare=False)
 
     @property
     def run(self) -> RunResults:
         """Opened once for each thread that asks, since a run belongs to the thread that opened it."""
-        if (thread := threading.get_ident()) not in self._opened:
-            self._opened[thread] = open_run(self.output_dir)
-        return self._opened[thread]
+        # Not a field, which `dataclasses.asdict` would try to copy.
+        opened: dict[int, RunResults] = vars(self).setdefault("_opened", {})
+        if (thread := threading.get_ident()) not in opened:
+            opened[thread] = open_run(self.output_dir)
+        return opened[thread]
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_opened": {}}

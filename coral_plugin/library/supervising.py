@@ -27,6 +27,7 @@ def carry_out(
     job = {
         "command": command,
         "argv": argv,
+        "caller": os.getpid(),
         "hidden": project.hidden if project else [],
         "brief": display.is_brief,
     }

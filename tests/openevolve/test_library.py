@@ -17,6 +17,7 @@ from xml.etree import ElementTree
 
 import numpy
 import pytest
+import yaml
 from openevolve import api as theirs
 from openevolve.config import Config, LLMModelConfig
 
@@ -26,6 +27,7 @@ from coral_plugin.library.chart import progress_chart
 from coral_plugin.library.config_object import as_written, keys_to_variables
 from coral_plugin.library.made_evaluators import for_test_cases
 from coral_plugin.library.source import source_of
+from support.folders import write
 from support.model_script import Shell
 from support.model_server import KEY, ModelServer
 from support.runs import Run, clean_environment, command, wait_until
@@ -70,6 +72,7 @@ def test_a_closure_is_the_evaluator_and_the_result_is_the_stored_run(tmp_path):
     code = """
     result = run_evolution("    X = 1.5\\n", near(3), iterations=6, agents=1, seed=1, strategy="coral")
     table = result.run.to_pandas()
+    assert __import__("dataclasses").asdict(result)["best_score"] == result.best_score
     show(result.best_score, result.best_code, result.metrics, result.best_program.code, result.output_dir,
          list(table.seq), list(table.score), list(table.best_so_far))
     """
@@ -153,6 +156,59 @@ def test_an_evaluator_of_the_scripts_own_may_use_a_spawn_pool(tmp_path):
     assert shown_by(tmp_path, code)[0] == [6]
 
 
+OWN_MODULES = {
+    "registry.py": "KINDS, TASKS, UNUSED = [], {}, None",
+    "pip/library-1.dist-info/METADATA": "",
+    "pip/library.py": "POOL = (each for each in '')",
+    "bench.py": """
+import sys, threading
+sys.path.append("pip")
+import library
+from registry import KINDS
+
+LOCK, UNSET, SCALE, FEED = threading.RLock(), object(), 1, None
+
+class Bench:
+    def score(self, bonus=UNSET):
+        from registry import TASKS
+
+        with LOCK:
+            assert library.POOL
+            return SCALE, TASKS.get("a", 0), len(KINDS), bonus is UNSET, FEED
+
+KINDS.append(Bench)
+""",
+}
+
+
+def test_a_grading_has_what_the_caller_set_in_its_modules(tmp_path):
+    write(tmp_path, OWN_MODULES)
+    code = """
+    import bench, pathlib, registry, warnings
+    from coral_plugin.library.carried import as_module
+
+    bench.SCALE, registry.TASKS["a"], registry.UNUSED, bench.FEED = 10, 7, "x" * 10**6, (each for each in "a")
+    with warnings.catch_warnings(record=True) as warned:
+        size = pathlib.Path("carried.py").write_text(as_module(lambda path: bench.Bench().score()))
+    show(size < 10**5, [str(each.message).split()[0] for each in warned])
+    """
+    assert shown_by(tmp_path, code)[0] == [True, ["bench.FEED"]]
+    graded = command(sys.executable, "-c", "import carried; print(*carried.evaluate(''))", cwd=tmp_path)
+    assert graded.stdout == "10 7 1 True None\n", graded.stderr
+
+
+@pytest.mark.slow
+def test_an_evaluators_file_imports_what_the_caller_can(tmp_path):
+    evaluator = "import far\ndef evaluate(path): return {'combined_score': far.SCORE}"
+    write(tmp_path, {"lib/far.py": "SCORE = 6", "task/program.py": "X = 1", "task/evaluator.py": evaluator})
+    code = """
+    import sys
+    sys.path.append("lib")
+    show(run_evolution("task/program.py", "task/evaluator.py", iterations=0).best_score)
+    """
+    assert shown_by(tmp_path, code)[0] == [6]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_the_run_stops_with_its_caller_and_loses_nothing(tmp_path, how):
@@ -173,6 +229,26 @@ def test_the_run_stops_with_its_caller_and_loses_nothing(tmp_path, how):
     assert len(run.attempts()) > 3
     if how == signal.SIGINT:
         assert json.loads(said.rpartition("RESULT ")[2]) == [run.json("status")["best"]]
+
+
+@pytest.mark.slow
+def test_the_run_stops_with_its_caller_though_a_fork_of_that_lives_on(tmp_path):
+    code = """
+    import glob, os, sys, threading, time
+
+    call = lambda: run_evolution("X = 1.5", near(3), iterations=10**6, output_dir="out", agents=1, progress=False)
+    threading.Thread(target=call).start()
+    while not glob.glob("out/hub/attempts/*"):
+        time.sleep(0.05)
+    if not os.fork():
+        sys.stdin.read()
+    os._exit(0)
+    """
+    with subprocess.Popen(
+        written(tmp_path, code), cwd=tmp_path, env=clean_environment(), stdin=subprocess.PIPE
+    ) as caller:
+        caller.wait()
+        wait_until(lambda: Run(tmp_path / "out").json("status")["state"] == "stopped")
 
 
 @pytest.mark.slow
@@ -311,6 +387,18 @@ def test_a_config_object_is_written_with_only_what_was_set_and_no_key():
     loaded.llm.models = [LLMModelConfig(name="own", init_client=print)]
     with pytest.raises(api.UserError, match="init_client"):
         as_written(loaded)
+
+
+def test_a_config_object_may_hold_what_its_loader_would_refuse():
+    config = Config(log_dir=Path("logs"))
+    config.database.population_size, config.llm.temperature, config.api_key = 3.5 * 5, numpy.float64(0.5), KEY
+    written = yaml.safe_load(yaml.safe_dump(as_written(config)))
+    assert written == {
+        "log_dir": "logs",
+        "database": {"population_size": 18},
+        "llm": {"temperature": 0.5},
+        "api_key": True,
+    }
 
 
 @pytest.mark.parametrize("scores", [[None], [1.0], [2.0, 2.0], [-1e308, None, 1e308], [None, 3.0, 1.0, 5.0]])
