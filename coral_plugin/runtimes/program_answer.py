@@ -1,6 +1,5 @@
 """One question to Claude Code or Codex: a turn with no tools, in a folder that is thrown away."""
 
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from coral_plugin.core.models import Profile
 from coral_plugin.runtimes.base import Ended, Event, Launch, Opened, Question, Session, seconds_to_answer
 from coral_plugin.runtimes.program_session import ProgramSession
 from coral_plugin.sandbox.environment import without_secrets
+from coral_plugin.sandbox.freezes import time_limit
 from coral_plugin.sandbox.policy import Policy
 from coral_plugin.sandbox.scratch import new_scratch, remove_tree, scratch_root
 
@@ -24,18 +24,15 @@ class Answering(Session):
         turn = self._turn = self._kind(self._launch(folder), tools=False)
         if self._stopped:
             turn.stop()
-        timer = threading.Timer(self._seconds, turn.stop, kwargs={"timed_out": True})
-        timer.daemon = True
-        timer.start()
+        ending = Ended("failed")
         try:
-            ending = Ended("failed")
-            for event in turn.events():
-                if isinstance(event, Ended):
-                    ending = event
-                elif not isinstance(event, Opened):
-                    yield event
+            with time_limit(self._seconds, lambda: turn.stop(timed_out=True)):
+                for event in turn.events():
+                    if isinstance(event, Ended):
+                        ending = event
+                    elif not isinstance(event, Opened):
+                        yield event
         finally:
-            timer.cancel()
             remove_tree(folder)
         # A turn that was stopped counts as finished, but it has no reply.
         yield ending if turn.ending else Ended("failed", self._why_unanswered())

@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Generator, Iterator
 from typing import ClassVar
 
@@ -24,6 +23,7 @@ from coral_plugin.runtimes.base import (
 from coral_plugin.runtimes.program_answer import Answering
 from coral_plugin.runtimes.program_faults import Fault
 from coral_plugin.runtimes.program_session import ProgramSession
+from coral_plugin.sandbox.freezes import awake
 
 _PROBE_SECONDS = 120.0
 
@@ -68,7 +68,7 @@ class _OutageAware(Session):
         self._stopped = False
 
     def events(self) -> Iterator[Event]:
-        deadline = time.monotonic() + self._seconds
+        deadline = awake() + self._seconds
         for event in self._session.events():
             if _is_an_answer(event):
                 self._answered.set()
@@ -84,7 +84,7 @@ class _OutageAware(Session):
         if fault.cause != "request":
             return Ended("busy", fault.message, fault.until)
         # The conversation may be broken, or the endpoint may refuse everything for now.
-        probed = yield from self._ask_anything(min(_PROBE_SECONDS, deadline - time.monotonic()))
+        probed = yield from self._ask_anything(min(_PROBE_SECONDS, deadline - awake()))
         return Ended("failed" if probed.outcome == "finished" else "busy", fault.message, probed.until)
 
     def _ask_anything(self, seconds: float) -> Generator[Event, None, Ended]:

@@ -7,7 +7,7 @@ this process did next to no work was one.
 import contextlib
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 _PULSE_SECONDS = 0.25
@@ -81,6 +81,25 @@ def watching() -> contextlib.AbstractContextManager[None]:
 def awake() -> float:
     """Like `time.monotonic`, less the freezes. Every deadline that blames someone should go by it."""
     return _pulse.read()[0]
+
+
+@contextlib.contextmanager
+def time_limit(seconds: float, stop: Callable[[], object]) -> Iterator[None]:
+    """Calls `stop` on another thread, if the block is still running after so long awake."""
+    over = threading.Event()
+
+    def wait(deadline: float) -> None:
+        while (left := deadline - awake()) > 0:
+            if over.wait(min(left, threading.TIMEOUT_MAX)):
+                return
+        stop()
+
+    with watching():
+        threading.Thread(target=wait, args=(awake() + seconds,), name="time limit", daemon=True).start()
+        try:
+            yield
+        finally:
+            over.set()
 
 
 def seconds_frozen() -> float:

@@ -75,13 +75,7 @@ class Budget:
 
     def watch_time(self) -> None:
         if (seconds := self.seconds_left) is not None and not self.is_paused:
-            self._life.loop.call_later(seconds + 0.01, self._check_time)
-
-    def _check_time(self) -> None:
-        """Time may be left, since a freeze of the machine is not working time."""
-        self.enforce()
-        if self.seconds_left:
-            self.watch_time()
+            self._life.call_at(freezes.awake() + seconds + 0.01, self.enforce)
 
     def spend(self, spender: str, usage: Usage) -> None:
         """Record one request, by an agent or by something else such as the verifier, and hold the cap."""

@@ -10,6 +10,7 @@ from typing import Any
 from coral_plugin.core.records import Attempt
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.plugins.run import Ending
+from coral_plugin.sandbox.freezes import awake
 from coral_plugin.store.run import StoredRun
 
 log = logging.getLogger(__name__)
@@ -64,6 +65,13 @@ class Lifecycle:
         """From any thread. After the run has closed, nothing happens."""
         with contextlib.suppress(RuntimeError):
             self.loop.call_soon_threadsafe(function, *arguments)
+
+    def call_at(self, moment: float, function: Callable[[], object]) -> None:
+        """From the supervisor's thread. The moment is on the clock of `awake`, so a freeze brings it no nearer."""
+        if (left := moment - awake()) > 0:
+            self.loop.call_later(left, self.call_at, moment, function)
+        else:
+            function()
 
     def call_and_wait(self, function: Callable[..., Any], *arguments: Any) -> None:
         done = threading.Event()

@@ -10,6 +10,7 @@ from coral_plugin.plugins.plan import Plan
 from coral_plugin.plugins.run import Cancel, Ending
 from coral_plugin.plugins.state import State
 from coral_plugin.runtimes.base import Ended, Question
+from coral_plugin.sandbox.freezes import awake
 from coral_plugin.store.run import StoredRun
 from coral_plugin.supervisor.budget import Budget
 from coral_plugin.supervisor.evaluations import Evaluations
@@ -132,7 +133,7 @@ class LiveRun:
 
     def later(self, seconds: float, function: Callable[[], object]) -> None:
         if seconds > 0:
-            self._life.call_soon(self._life.loop.call_later, seconds, function)
+            self._life.call_soon(self._life.call_at, awake() + seconds, function)
         else:
             self._life.call_soon(function)
 

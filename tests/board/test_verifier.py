@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from support.boards import candidate_in, let_ideas_stand, verdict
+from support.machines import freeze
 from support.model_server import KEY, Fail, Hang, Say, Tokens, in_order
 from support.runs import make_project, wait_until
 
@@ -159,3 +160,23 @@ def test_a_plugins_late_answer_still_counts_and_its_crash_loses_nothing(run, tmp
         (tmp_path / "go").touch()
         wait_until(lambda: labels(run)[0] == ("late", "slow"))
     assert "ZeroDivisionError" in run.coral("tree", "show", "#2").stdout
+
+
+@pytest.mark.slow
+def test_a_freeze_is_no_timeout_of_the_verifier(run, project, server):
+    played = threading.Event()
+
+    def after_a_freeze(_):
+        played.wait(120)
+        freeze(run.processes(), 17)
+        server.heard_more_than(
+            len(server.requests), within=1.5
+        )  # A call that was given up has ended by then.
+        return verdict(mechanism="Climbs hills.")
+
+    server.script = after_a_freeze
+    with run.seated(*project, "--set", "board.timeout=6"):
+        play(run, 16, "--new", "climbing")
+        played.set()
+        await_verdicts(run)
+        assert labels(run) == [("climbing", "model")] and "verifier failed" not in run.output.read_text()

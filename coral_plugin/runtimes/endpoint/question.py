@@ -1,5 +1,6 @@
 """One call with no tools, as a session."""
 
+import math
 import threading
 from collections.abc import Iterator
 
@@ -8,6 +9,7 @@ from coral_plugin.runtimes.endpoint.caller import Caller
 from coral_plugin.runtimes.endpoint.dialect import Dialect
 from coral_plugin.runtimes.endpoint.exchange import Reply, Request, user
 from coral_plugin.runtimes.endpoint.faults import Fault
+from coral_plugin.sandbox.freezes import time_limit
 
 
 class QuestionSession(Session):
@@ -21,16 +23,14 @@ class QuestionSession(Session):
     def events(self) -> Iterator[Event]:
         question = self._question
         request = Request(question.system, [user(question.prompt)], seed=question.seed)
-        with Caller(self._dialect, self._stopped) as caller:
-            timer = threading.Timer(question.timeout or threading.TIMEOUT_MAX, self.stop)
-            timer.daemon = True
-            timer.start()
+        with (
+            Caller(self._dialect, self._stopped) as caller,
+            time_limit(question.timeout or math.inf, self.stop),
+        ):
             try:
                 reply = yield from caller.request(request)
             except Fault as too_long:
                 reply = Ended("failed", str(too_long))
-            finally:
-                timer.cancel()
         if isinstance(reply, Reply):
             yield Ended("finished", reply.text)
         elif reply.outcome == "finished":
