@@ -134,6 +134,10 @@ class Checker:
             return _scored(score)
         except CandidateFailure as failure:
             return Grade(failure.status, feedback=str(failure))
+        except MemoryError:
+            # In the system's words, by which the run knows a shortage.
+            cause = os.strerror(errno.ENOMEM)
+            return Grade("invalid", feedback=f"The grader could not check this result: {cause}.")
         except Exception as error:
             if isinstance(error, SetupError) or getattr(error, "errno", None) in _MACHINE_FAULTS:
                 raise

@@ -59,9 +59,13 @@ class Worker:
             try:
                 self.warm()
                 warmed = True
-                return self._ask(job)
+                grade = self._ask(job)
+                # A cleaner of the temporary folder may have taken the candidate's files from under it.
+                if self._scratch.is_dir():
+                    return grade
             except (EOFError, ConnectionError):
-                self.close()
+                pass
+            self.close()
         if not warmed:
             raise SetupError(f"The grader's process died while loading {self._brief.task.grader.path}.")
         return Grade(
@@ -172,6 +176,8 @@ def _serve(connection: Connection, scratch: Path) -> None:
             except CoralError as error:
                 connection.send(error)
             except OSError as error:
+                if not scratch.is_dir():
+                    return None  # Our successor gets a new one.
                 connection.send(CoralError(f"Grading cannot go on: {error}."))
 
 

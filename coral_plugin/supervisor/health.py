@@ -142,7 +142,10 @@ class Health:
     def check(self) -> None:
         silence = self._settings.silence
         for name, seat in self._roster.seats.items():
-            if seat.turn and self._mailboxes.is_waiting(name):
+            if seat.turn and seat.turn.has_lost_scratch:
+                # The mount that hid all scratch folders from it may have gone too, and a new turn gets a new one.
+                seat.turn.stop(Ended("busy", "its temporary folder was removed"))
+            elif seat.turn and self._mailboxes.is_waiting(name):
                 self.heard_from(name)
             elif seat.turn and silence and awake() - seat.turn.heard > silence:
                 seat.turn.stop(Ended("failed", f"it was silent for {silence:g} s (health.silence)"))

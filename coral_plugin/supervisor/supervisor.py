@@ -107,6 +107,7 @@ class Supervisor:
         self.life.loop.call_later(_TICK_SECONDS, self._tick)
         self._require_folder()
         self._mend_mailboxes()
+        parts.workspaces.keep_shortcut()
         parts.health.check()
         for name in parts.health.past_reset():
             parts.team.launch(name)

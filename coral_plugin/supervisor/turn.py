@@ -22,6 +22,11 @@ class Turn:
         self.verdict: Ended | None = None
         """Why we stopped it, which matters more than how it says that it ended."""
         self.requests_left: int | None = None
+        self._is_over = False
+
+    @property
+    def has_lost_scratch(self) -> bool:
+        return not self._temporary.exists() and not self._is_over
 
     def start(self, take: Callable[[Event], None]) -> None:
         """`take` gets each event on the turn's own thread. The last is Ended, once no process is left."""
@@ -50,6 +55,7 @@ class Turn:
             self.session.stop()
             if ended.outcome != "finished" and not self.verdict:
                 end_strays(CORAL_AGENT=self.agent)
+            self._is_over = True
             remove_tree(self._temporary)
             take(self.verdict or ended)
 

@@ -76,15 +76,19 @@ class Workspaces:
         for name, path in self._data.items():
             untrusted.link(root, name, path)
         self._folder.temporary(agent.name).mkdir(parents=True, exist_ok=True)
-        self._shortcut.mkdir(exist_ok=True)
-        if not (link := self._shortcut / "tmp").is_symlink():
-            link.symlink_to(self._folder.temporary(agent.name).parent)
+        self.keep_shortcut()
         if agent.runtime == "external":
             exports = "".join(
                 f"export {name}={shlex.quote(value)}\n" for name, value in self.for_guest(agent).items()
             )
             untrusted.write(root, GUEST_ENVIRONMENT, File(os.fsencode(exports)))
         self._mailboxes.open(agent.name)
+
+    def keep_shortcut(self) -> None:
+        """A cleaner of the system's temporary folder may remove it at any time."""
+        if not (link := self._shortcut / "tmp").is_symlink():
+            (scratch_root() / self._shortcut.name).mkdir(exist_ok=True)
+            link.symlink_to(self._folder.temporary("any").parent)
 
     def close(self) -> None:
         remove_tree(self._shortcut)
