@@ -14,6 +14,8 @@ SEED_AGENT = "seed"
 SHORT_ID = 8
 JUDGED_BY = "judged_by"
 """The metric, and the key of a card, that names the model whose opinion is in a score."""
+BEFORE_JUDGE = "before_judge"
+"""The metric that marks a grader's zero to which a judge has added. It is a word, so that no mean counts it."""
 AGENT_FIELDS_IN_EXTRA = (
     *("origin", "references", "fork", "shows_tools", "guest"),
     *("joined", "dismissed", "paid", "fresh", "seat", "challenged_at", "retired"),

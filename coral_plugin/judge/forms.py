@@ -37,6 +37,7 @@ class Unusable(Exception):
 class Form(ABC):
     files: Sequence[str]
     system: str
+    counts_graders_score = True
 
     @abstractmethod
     def prompt(self, work: str) -> str: ...
@@ -139,6 +140,7 @@ class Rubric(Form):
         self._task, self._settings = task, settings
         self.files = settings.files or [task.program]
         self.system = prompts.render("judge_system")
+        self.counts_graders_score = settings.weight < 1
 
     def prompt(self, work: str) -> str:
         return prompts.render("judge_rubric", task=self._task, rubric=self._settings.rubric, work=work)

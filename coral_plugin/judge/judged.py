@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from coral_plugin.core.errors import CoralError
 from coral_plugin.core.frozen import Frozen
-from coral_plugin.core.records import JUDGED_BY, Grade, Tree
+from coral_plugin.core.records import BEFORE_JUDGE, JUDGED_BY, Grade, Tree
 from coral_plugin.grading.failures import Invalid
 from coral_plugin.grading.job import Job
 from coral_plugin.grading.pool import Executor
@@ -89,7 +89,10 @@ class Judged:
             feedback = f"{JUDGE_FAILED}: {cause}.\n{grade.feedback}".strip()
             return replace(grade, status="invalid", score=None, feedback=feedback)
         judged = self._form.applied(grade, verdict)
-        return replace(judged, metrics=judged.metrics | {JUDGED_BY: self._panel.names})
+        notes = {JUDGED_BY: self._panel.names}
+        if grade.score == 0 and self._form.counts_graders_score:
+            notes[BEFORE_JUDGE] = "zero"
+        return replace(judged, metrics=judged.metrics | notes)
 
     def close(self) -> None:
         self._panel.close()

@@ -18,17 +18,25 @@ from coral_plugin.judge.forms import Form, Unusable, Verdict, pooled
 from coral_plugin.judge.purse import Purse, Unaffordable
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.runtimes.base import Ended, Event, Question, Retrying, Session, Spent
+from coral_plugin.sandbox.freezes import awake
 from coral_plugin.store import untrusted
 
 _USUAL_ANSWER = 1000
 """Tokens."""
 _TRIES = 2
-_FAILURES_IN_A_ROW = 3
+_FAILURES_IN_A_ROW = 5
 _SECONDS = 300.0
+_LONGEST_OUTAGE = 600.0
+"""Agents that wait for a result still pay for a request now and then, so the wait is shorter than their own."""
+_PAUSES = 30
 
 
 class Unreachable(Exception):
     """A judge's model gave no reply."""
+
+
+class _Busy(Unreachable):
+    """Its endpoint is down or limits the rate, and the call cost nothing, so asking again is free."""
 
 
 def names_of(judges: Sequence[Profile]) -> str:
@@ -63,7 +71,7 @@ class Panel:
         self._asking: dict[str, threading.Lock] = {}
         self._sessions: set[Session] = set()
         self._failures: Counter[Profile] = Counter()
-        self._is_closed = False
+        self._closed = threading.Event()
 
     def verdict_on(self, tree: Tree) -> Verdict:
         system, prompt = self._form.question(tree)
@@ -96,25 +104,58 @@ class Panel:
         return pooled(verdicts)
 
     def _verdict_of(self, judge: Profile, system: str, prompt: str) -> Verdict:
-        for _ in range(_TRIES - 1):
-            with contextlib.suppress(Unusable):
-                return self._form.verdict_in(self._reply(judge, system, prompt))
-        return self._form.verdict_in(self._reply(judge, system, prompt))
+        """Only a verdict clears the count of failures. A stored one does not show that the model works."""
+        for _ in range(_TRIES):
+            try:
+                verdict = self._form.verdict_in(self._patient_reply(judge, system, prompt))
+            except Unusable as error:
+                failure: Exception = error
+            except Unreachable as error:
+                failure = error
+                self._require_an_answer(judge)
+            else:
+                self._failures[judge] = 0
+                return verdict
+        self._failures[judge] += 1
+        if (count := self._failures[judge]) < _FAILURES_IN_A_ROW:
+            raise failure
+        raise CoralError(f"The judge failed on {count} attempts in a row: {str(failure).rstrip('.')}.")
+
+    def _require_an_answer(self, judge: Profile) -> None:
+        """A control: the work is blamed for a failure only if the judge answers something else."""
+        try:
+            self._patient_reply(judge, "Answer in one word.", "Say OK.")
+        except Unreachable as error:
+            raise CoralError(f"The judge cannot be asked: {error}") from error
+
+    def _patient_reply(self, judge: Profile, system: str, prompt: str) -> str:
+        """An outage that lasts ends the run, and leaves the attempt pending."""
+        assert self._purse is not None
+        patience = min(self._plan.settings.health.outage or _LONGEST_OUTAGE, _LONGEST_OUTAGE)
+        deadline = awake() + patience
+        while True:
+            try:
+                return self._reply(judge, system, prompt)
+            except _Busy as error:
+                is_waited_for = awake() < deadline and self._purse.say_it_waits(str(error))
+                if not is_waited_for or self._closed.wait(patience / _PAUSES):
+                    raise CoralError(f"The judge cannot be asked: {error}") from error
 
     def _reply(self, judge: Profile, system: str, prompt: str) -> str:
         assert self._purse is not None
         usages = _likely_and_longest(judge, estimate_tokens([system, prompt]))
         session = self._plan.runtime(judge).answer(judge, Question(system, prompt, self._seconds))
-        ending, refusal = Ended("failed", "its runtime ended without a word"), None
+        ending, refusal, is_free = Ended("failed", "its runtime ended without a word"), None, True
         with contextlib.ExitStack() as room:
             room.enter_context(self._purse.room_for(*usages))
             self._sessions.add(session)
-            if self._is_closed:
+            if self._closed.is_set():
                 session.stop()
             try:
                 for event in session.events():
                     if isinstance(event, Spent):
                         self._purse.pay(event.usage)
+                        is_free = False
                     if isinstance(event, Ended):
                         ending = event
                     elif _may_try_again(event) and not refusal:
@@ -130,21 +171,14 @@ class Panel:
                 self._sessions.discard(session)
         if refusal and ending.outcome != "finished":
             raise refusal
+        if ending.outcome == "finished":
+            return ending.message
+        cause = one_line(ending.message, 400)
         if ending.outcome == "fatal":
-            raise CoralError(f"The judge cannot be asked: {one_line(ending.message, 400)}")
-        if ending.outcome != "finished":
-            raise self._failure_of(judge, one_line(ending.message, 400))
-        self._failures[judge] = 0
-        return ending.message
-
-    def _failure_of(self, judge: Profile, cause: str) -> Exception:
-        """Only a reply clears the count. A stored verdict does not show that the model can be reached."""
-        self._failures[judge] += 1
-        if (count := self._failures[judge]) < _FAILURES_IN_A_ROW:
-            return Unreachable(cause)
-        return CoralError(f"The judge failed {count} times in a row: {cause.rstrip('.')}.")
+            raise CoralError(f"The judge cannot be asked: {cause}")
+        raise _Busy(cause) if ending.outcome == "busy" and is_free else Unreachable(cause)
 
     def close(self) -> None:
-        self._is_closed = True
+        self._closed.set()
         for session in list(self._sessions):
             session.stop()

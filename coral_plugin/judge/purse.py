@@ -125,6 +125,13 @@ class Purse(Observer):
         price = "at an unknown price" if used.cost_usd is None else f"for {format_cost(used.cost_usd)}"
         return f"The judge used {'about ' if used.estimated else ''}{used.tokens:,} tokens, {price}."
 
+    def say_it_waits(self, cause: str) -> bool:
+        """False where no run is going on, since then somebody is waiting for the command to end."""
+        if self._live:
+            life = self._live[1]
+            life.call_soon(life.tell_once, f"Attempts wait for the judge: {cause}")
+        return self._live is not None
+
     def end_the_run(self, refusal: Unaffordable) -> bool:
         """False where no run is going on. What waits for the judge stays pending, for a resume."""
         if self._live:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from coral_plugin.core.errors import CoralError
-from coral_plugin.core.records import Attempt, Grade
+from coral_plugin.core.records import BEFORE_JUDGE, Attempt, Grade
 from coral_plugin.core.text import cause_in
 from coral_plugin.grading.job import Job
 from coral_plugin.sandbox.freezes import awake
@@ -30,6 +30,15 @@ Verdict = Callable[[bool], None]
 """Is told whether grading was sound. If it was not, it works again now, and the candidate deserves another try."""
 
 
+def is_zero(result: Grade | Attempt) -> bool:
+    """Many evaluators catch every error and return zero, so a zero may be a failure, whatever a judge adds."""
+    return result.score == 0 or BEFORE_JUDGE in result.metrics
+
+
+def is_above_doubt(result: Grade | Attempt) -> bool:
+    return result.score is not None and not is_zero(result)
+
+
 @dataclass(kw_only=True, eq=False)
 class Controls:
     record: RecordWriter
@@ -46,12 +55,11 @@ class Controls:
 
     def vet(self, attempt: Attempt, grade: Grade, then: Verdict) -> None:
         """If the controls keep failing, the run ends and `then` is never called: the attempt stays pending."""
-        if grade.score:
+        if is_above_doubt(grade):
             self._grading_works()
             return then(True)
-        # Many evaluators catch every error and return zero, so a zero may be a failure too.
         known = self._known_good()
-        if not known or grade.score == known[0].score:
+        if not known or (is_zero(grade) and is_zero(known[0])):
             return then(True)
         unchecked = self.record.get(UNCHECKED, [])
         if len(unchecked) < _MOST_UNCHECKED and not self._can_afford(known[0]):
@@ -64,7 +72,7 @@ class Controls:
     def _known_good(self) -> list[Attempt]:
         """The seed and the best, the quicker first. One that scored zero shows less, and is the last resort."""
         programs = {each.seq: each for each in (self.record.attempt(0), *self.record.ranked(2))}.values()
-        good = [each for each in programs if each.score] or [each for each in programs if each.score == 0]
+        good = list(filter(is_above_doubt, programs)) or list(filter(is_zero, programs))
         return sorted(good[:2], key=lambda each: each.seconds)
 
     def _can_afford(self, control: Attempt) -> bool:
@@ -80,7 +88,7 @@ class Controls:
 
         def graded(grade: Grade) -> None:
             self._seconds_spent += grade.seconds
-            if grade.score or grade.score == control.score:
+            if is_above_doubt(grade) or (is_zero(grade) and is_zero(control)):
                 return self._conclude(known, was_sound=not failures)
             log.warning("The control #%d failed: %s", control.seq, grade.feedback)
             if failures == len(_WAITS):
@@ -106,7 +114,7 @@ class Controls:
 
 def _broken(known: list[Attempt], control: Attempt, grade: Grade) -> str:
     which = f"#{control.seq}" if control.seq else "the seed"
-    outcome = "scores 0" if grade.score == 0 else "fails"
+    outcome = "scores 0" if is_zero(grade) else "fails"
     cause = cause_in(grade.feedback, 600)
     # Without the seed's word for it, the fault may lie in a program that works only now and then.
     lucky = f". If {which} scored only by luck, `coral reject {control.short_id}` sets it aside"

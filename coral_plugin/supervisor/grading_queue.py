@@ -15,7 +15,7 @@ from coral_plugin.grading.pool import Executor
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.store.code import Code
 from coral_plugin.store.writer import RecordWriter
-from coral_plugin.supervisor.controls import Controls
+from coral_plugin.supervisor.controls import Controls, is_above_doubt, is_zero
 from coral_plugin.supervisor.lifecycle import Lifecycle
 
 _KNOWN = "These files have been graded before, so this is the known result. Change something first."
@@ -32,7 +32,7 @@ Graded = Callable[[Measured], None]
 def _ran_short(grade: Grade) -> bool:
     """Gradings side by side can use up what is enough for any one of them, and so for a control."""
     names_a_shortage = any(os.strerror(number) in grade.feedback for number in _SHORTAGES)
-    return not grade.score and (names_a_shortage or tells_of_a_kill(grade.feedback))
+    return not is_above_doubt(grade) and (names_a_shortage or tells_of_a_kill(grade.feedback))
 
 
 class GradingQueue:
@@ -116,20 +116,35 @@ class GradingQueue:
             if rival
             else self._method.alone(tree)
         )
-        self._drive(attempt, tree, measurement, measured)
+        self._drive(attempt, tree, measurement, measured, rival)
 
-    def _drive(self, attempt: Attempt, tree: Tree, measurement: Measurement, then: Graded) -> None:
+    def _drive(
+        self,
+        attempt: Attempt,
+        tree: Tree,
+        measurement: Measurement,
+        then: Graded,
+        rival: Attempt | None = None,
+    ) -> None:
         """Each grading is vetted by itself, since a mean or a comparison would hide a false zero in a number."""
+        has_given_zero = False
 
         def start(job: Job, tries: int = 1) -> None:
+            is_own = job.tree is tree
+            # A zero that has been vetted before needs no control when it comes again.
+            expects_zero = has_given_zero if is_own else bool(rival and is_zero(rival))
+
             def graded(grade: Grade) -> None:
+                if expects_zero and is_zero(grade):
+                    return go_on(grade)
                 self._controls.vet(attempt, grade, lambda was_sound: vetted(grade, was_sound))
 
             def vetted(grade: Grade, was_sound: bool) -> None:
-                # The other program in a comparison is the best so far, which is not expected to score 0.
-                is_odd = _ran_short(grade) if job.tree is tree else grade.score == 0
+                nonlocal has_given_zero
+                is_odd = _ran_short(grade) if is_own else is_zero(grade)
                 if (is_odd and tries == 1) or (not was_sound and tries < _MOST_TRIES):
                     return start(job, tries + 1)
+                has_given_zero |= is_own and is_zero(grade)
                 go_on(grade)
 
             self.run(job, graded, alone=tries > 1)

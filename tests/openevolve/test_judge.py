@@ -15,9 +15,10 @@ from coral_plugin.core.records import File
 from coral_plugin.judge.forms import LlmFeedback, Rubric, Unusable
 from coral_plugin.run.planning import Request, check_plan, plan_for, read_request
 from support.folders import write
+from support.machines import freeze
 from support.model_script import Cut, Fail, Hang, Say, Tokens
 from support.model_server import KEY, ModelServer
-from support.runs import clean_environment, command, make_project, script
+from support.runs import PATIENCE, clean_environment, command, make_project, script, wait_until
 from support.seats import files_with_key
 
 MARKS = json.dumps({"readability": 0.9, "maintainability": 0.5, "efficiency": 0.1, "reasoning": "Tidy."})
@@ -167,10 +168,73 @@ def test_a_judge_that_fails_gives_no_score_and_one_that_keeps_failing_stops_the_
     with ModelServer(judge) as server:
         project = make_project(tmp_path, config=config_for(server))
         code = "for value in range(1, 20): submit(value)"
-        done = run.complete(*project, "-i", 19, *script(tmp_path, code), expect=1)
+        done = run.complete(*project, "-i", 19, "--set=health.outage=1", *script(tmp_path, code), expect=1)
     statuses = [attempt["status"] for attempt in run.attempts()]
-    assert statuses[:4] == ["baseline", "invalid", "invalid", "improved"] and statuses[-1] == "pending"
-    assert len(statuses) <= 7 and "the judge is unwell" in done.stderr
+    assert statuses == ["baseline", "invalid", "invalid", "improved", "pending"]
+    assert "the judge is unwell" in done.stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("reply", [Fail(400, "it is filtered"), "No."], ids=["refused", "useless"])
+def test_a_judge_that_answers_but_marks_nothing_does_not_use_up_the_night(run, tmp_path, reply):
+    with ModelServer(lambda request: reply if re.search(r"X = [1-9]", request.text) else MARKS) as server:
+        project = make_project(tmp_path, config=config_for(server))
+        run.complete(*project, "-i", 9, *script(tmp_path, "for x in range(1, 10): submit(x)"), expect=1)
+    assert [attempt["status"] for attempt in run.attempts()[1:]] == [*["invalid"] * 4, "pending"]
+
+
+@pytest.mark.slow
+def test_an_outage_of_the_judge_costs_no_attempt_even_at_a_resume(run, tmp_path):
+    with ModelServer(lambda _: MARKS) as server:
+        project = make_project(tmp_path, config=config_for(server))
+        with run.seated(*project, "-i", 2, "--set=health.outage=15", "--set=health.grace=0") as process:
+            server.script = lambda _: Fail(503)
+            run.submit(1, wait=0.01)
+            wait_until(lambda: "wait for the judge" in run.output.read_text())
+            server.script = lambda _: MARKS
+            assert run.ask("agent-1", "wait")["score"] == pytest.approx(0.85)
+            server.script = lambda _: Fail(500)
+            run.submit(2, wait=0.01)
+            assert process.wait(PATIENCE) == 1
+        assert run.coral("resume").returncode == 1
+        server.script = lambda _: MARKS
+        assert run.coral("resume").returncode == 0
+    assert [attempt["score"] for attempt in run.attempts()] == pytest.approx([0.15, 0.85, 1.55])
+
+
+@pytest.mark.slow
+def test_a_judges_mark_does_not_hide_the_zeros_of_a_broken_evaluator(run, tmp_path):
+    broken = tmp_path / "broken"
+    evaluator = f"""
+    import os, runpy, time
+    def evaluate(path):
+        value = runpy.run_path(path)["X"]
+        time.sleep(0.3 if value else 0)  # So the seed, whose zero shows nothing, is the quicker control.
+        return {{"combined_score": 0.0 if os.path.exists({str(broken)!r}) else value}}
+    """
+    with ModelServer(lambda _: MARKS) as server:
+        project = make_project(tmp_path, evaluator=evaluator, config=config_for(server))
+        with run.seated(*project, "-i", 3, "--set=health.grace=0") as process:
+            assert [run.submit(value)["score"] for value in (1, 0)] == pytest.approx([0.85, 0.15])
+            broken.touch()
+            run.submit(2, wait=0.01)
+            assert process.wait(PATIENCE) == 1
+    assert run.attempts()[-1]["status"] == "pending"
+
+
+@pytest.mark.slow
+def test_a_freeze_is_no_timeout_of_the_judge(run, tmp_path):
+    def judge(_):
+        if len(server.requests) == 2:
+            freeze(run.processes(), 6)
+            server.heard_more_than(2, within=1.5)  # A call that was given up has ended by then.
+        return MARKS
+
+    with ModelServer(judge) as server:
+        project = make_project(tmp_path, config=config_for(server))
+        with run.seated(*project, "--set=grader.judge={timeout: 5, rubric: {readability: Plain.}}"):
+            assert run.submit(1)["score"] == pytest.approx(0.9)
+    assert len(server.requests) == 2
 
 
 ESSAY = """

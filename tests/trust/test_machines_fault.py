@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import re
+import shutil
 import sqlite3
 import textwrap
 
@@ -12,7 +13,7 @@ from coral_plugin.sandbox import freezes
 from coral_plugin.store.writer import RecordWriter
 from coral_plugin.supervisor.controls import DOUBTED
 from support.machines import SmallDisk, freeze
-from support.runs import PATIENCE, Run, make_project, script, wait_until
+from support.runs import PATIENCE, Run, command, make_project, script, wait_until
 from support.sampling import sample
 
 CLIMB = "while 'error' not in submit(coral('log')[0]['score'] + 1): pass"
@@ -94,6 +95,68 @@ def test_a_false_zero_is_not_hidden_in_a_mean_or_a_comparison(run, tmp_path, set
         run.submit(breaker(value=7, times=1000), wait=0.01)
         assert process.wait(PATIENCE) == 1
     assert run.attempts()[-1]["status"] == "pending"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seed", "gradings"), [(1, 5), (0, 4)])
+def test_a_zero_that_comes_again_in_a_comparison_is_not_vetted_again(run, tmp_path, seed, gradings):
+    project, _, graded = fragile(tmp_path)
+    project[0].write_text(f"X = {seed}\n")
+    with run.seated(*project, "--set", "grader.paired=true"):
+        graded.write_text("")
+        assert run.submit(0.0)["timings"] == 4
+    assert len(graded.read_text().splitlines()) == gradings
+
+
+@pytest.mark.slow
+def test_a_cleaner_of_the_temporary_folder_costs_nothing(tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    (marks := tmp_path / "marks").mkdir()
+    evaluator = f"""
+    import os, runpy, time
+    def evaluate(path):
+        if runpy.run_path(path)["X"] == 3:
+            open({str(marks / "begun")!r}, "w")
+            while not os.path.exists({str(marks / "cleaned")!r}):
+                time.sleep(0.05)
+        return {{"combined_score": runpy.run_path(path)["X"]}}
+    """
+    run = Run(tmp_path / "out", {"TMPDIR": str(temporary)})
+    with run.seated(*make_project(tmp_path, "X = 1\n", evaluator)):
+        [scratch] = temporary.glob("coral-*")
+        shutil.rmtree(scratch)
+        assert run.submit(2)["score"] == 2
+        wait_until(lambda: list(scratch.glob("run-*/tmp/agent-1")))
+        run.submit(3, wait=0.01)
+        wait_until((marks / "begun").exists)
+        shutil.rmtree(scratch, ignore_errors=True)
+        (marks / "cleaned").touch()
+        assert run.ask("agent-1", "wait")["score"] == 3
+
+
+@pytest.mark.slow
+def test_an_agent_whose_temporary_folder_is_removed_starts_again_confined(tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    run = Run(tmp_path / "out", {"TMPDIR": str(temporary)})
+    agent = f"report(seen=sh('sh', '-c', 'cat {temporary}/coral-*/rival').stdout); time.sleep(600)"
+    with run.started(*make_project(tmp_path), *script(tmp_path, agent)):
+        wait_until(run.reports)
+        [scratch] = temporary.glob("coral-*")
+        shutil.rmtree(scratch, ignore_errors=True)
+        scratch.mkdir(exist_ok=True)
+        (scratch / "rival").write_text("X = 1")
+        wait_until(lambda: len(run.reports()) == 2)
+    assert run.reports()[1] == {"seen": ""}
+
+
+@pytest.mark.slow
+def test_a_grader_that_runs_out_of_memory_says_so_without_a_traceback(run, tmp_path):
+    task = tmp_path / "task"
+    assert command("coral", "init", task).returncode == 0
+    grader = task / "eval/grader.py"
+    grader.write_text(re.sub(r"(    def grade\(.*\n)", r"\1        bytes(1 << 62)\n", grader.read_text()))
+    done = run.complete("--task", task, "-i", 0, "--runtime", "external")
+    assert "Traceback" not in done.stderr and "Cannot allocate memory" in run.attempts()[0]["feedback"]
 
 
 @pytest.mark.slow
