@@ -17,6 +17,8 @@ def _place(folder: RunFolder, seq: int, part: str) -> Path:
 def keep(folder: RunFolder, seq: int, part: str, files: Mapping[str, bytes]) -> None:
     """In place of any that a killed run left."""
     place = _place(folder, seq, part)
+    # Fails if the run folder has been moved, where making the parents would begin a new one in its place.
+    folder.private.stat()
     if place.exists():
         remove_tree(place)
     for name, content in files.items():

@@ -56,6 +56,20 @@ def test_a_run_whose_folder_has_gone_ends_by_itself(run, tmp_path, fate):
 
 
 @pytest.mark.slow
+def test_a_result_that_comes_just_after_a_move_leaves_nothing_at_the_old_place(run, tmp_path):
+    waiting = tmp_path / "waiting"
+    program = (
+        f"import os\nopen({str(waiting)!r}, 'w')\nwhile os.path.exists({str(waiting)!r}): pass\nprint(X := 5)"
+    )
+    with run.started(*make_project(tmp_path), *script(tmp_path, f"submit({program!r})")) as process:
+        wait_until(waiting.exists)
+        run.folder.rename(tmp_path / "moved")
+        waiting.unlink()
+        assert process.wait(PATIENCE) == 1
+    assert not run.folder.exists()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("redirection", "status", "words"),
     [
