@@ -4,6 +4,8 @@ A numbered list that does not begin at 1 has a first child `["start:N"]`.
 """
 
 import functools
+import re
+from collections.abc import Iterator
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -16,13 +18,28 @@ _DEEPEST = 40
 
 @functools.cache
 def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    # A definition such as `[1]: ADDRESS` would vanish if nothing referred to it.
+    return MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
 
 
 def rendered(text: str) -> list[Any]:
     root: list[Any] = []
-    _grow(root, _parser().parse(text))
+    _grow(root, list(_ragged_tables_as_written(_parser().parse(text), re.split(r"\r\n?|\n", text))))
     return root
+
+
+def _ragged_tables_as_written(tokens: list[Token], lines: list[str]) -> Iterator[Token]:
+    """A table drops the cells beyond its heading's, and `|x|` in a cell is enough to make some."""
+    rest = iter(tokens)
+    for token in rest:
+        rows = lines[slice(*token.map)] if token.type == "table_open" and token.map else []
+        borders = [len(re.findall(r"(?<!\\)\|", row.strip("> \t").strip("|"))) for row in rows]
+        # The second row is the rule, which always has as many cells as the heading.
+        if rows and max(borders[1:]) > borders[1]:
+            next(each for each in rest if each.type == "table_close")
+            yield Token("code_block", "code", 0, content="\n".join(rows))
+        else:
+            yield token
 
 
 def _grow(root: list[Any], tokens: list[Token]) -> None:

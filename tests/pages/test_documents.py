@@ -192,3 +192,10 @@ def test_a_failure_has_its_cause_and_feedback_is_searched(finished):
 )
 def test_a_whole_file_has_its_own_number_of_lines(name, content, count):
     assert len(whole_file(name, content, Censor([]))["lines"]) == count
+
+
+def test_markdown_loses_no_words():
+    ragged = "| norm | gain |\n|---|---|\n| |x| | 12% |"
+    assert rendered(f"Before\r\n\r\n{ragged}\n\nAfter") == [["p", "Before"], ["pre", ragged], ["p", "After"]]
+    assert rendered(ragged.replace("|x|", r"\|x\|"))[0][0] == "table"
+    assert rendered("[1]: paper.pdf") == [["p", "[1]: paper.pdf"]]
