@@ -144,3 +144,30 @@ def test_an_opened_entry_holds_still_though_the_transcript_grows_past_it(visit, 
         assert entry.locator("pre").last.evaluate("box => box.scrollTop") == 300
         visit.press("Heartbeats")
         expect(visit.main.locator(".transcript li").last).to_contain_text("reflect after #1")
+
+
+def test_a_followed_link_keeps_the_focus(visit, live):
+    with watching(visit, live.folder, "#/attempt/1"):
+        visit.main.get_by_role("link", name="Next").focus()
+        for seq in (2, 3):
+            visit.page.keyboard.press("Enter")
+            expect(visit.main.locator(".headline h2")).to_contain_text(f"#{seq} ")
+        for name in ("Agents", "Knowledge"):
+            tab = visit.page.locator("nav").get_by_role("link", name=name)
+            tab.press("Enter")
+            visit.arrive(name.lower())
+            expect(tab).to_be_focused()
+
+
+def test_new_attempts_do_not_push_the_row_being_read_off_the_page(visit, run, tmp_path):
+    with run.seated(*make_project(tmp_path), "-i", 200):
+        for score in range(1, 101):
+            run.submit(score, title=f"step {score}")
+        with watching(visit, run.folder, "#/attempts?order=newest"):
+            last = visit.main.get_by_role("link", name="step 1", exact=True)
+            last.select_text()
+            top = top_of(last)
+            run.submit(101, title="newest")
+            expect(visit.main.get_by_role("link", name="newest")).to_be_attached()
+            assert visit.page.evaluate(SELECTED) == "step 1"
+            assert abs(top_of(last) - top) <= 1

@@ -1,9 +1,11 @@
 // Switches, lists, boxes and buttons. What the reader sets with them is kept in the address.
 import { html } from "./dom.js";
 import { count } from "./format.js";
+import { isHeld } from "./place.js";
 import { option, setOption } from "./route.js";
 
 const PAGE = 100;
+const MOST_HELD = 1000;
 const LONGEST_QUERY = 200;
 
 // The option `name` of the address, if it is one of `choices`, or else the first of them.
@@ -55,9 +57,10 @@ export function patternOf(word) {
   return new RegExp(/(#|[a-z]-)\d+$/.test(word) ? `${literal}(?!\\d)` : literal, "i");
 }
 
-// The first rows of a long list, and a button for more of them.
+// The first attempts of a long list, and a button for more. New ones do not push out those being read.
 export function paged(rows, changed) {
-  const size = Math.max(PAGE, Number(option("rows")) || 0);
+  const held = rows.slice(0, MOST_HELD).findLastIndex(({ seq }) => isHeld(seq)) + 1;
+  const size = Math.max(PAGE, held, Number(option("rows")) || 0);
   const onclick = setting({ rows: size + 5 * PAGE }, changed);
   const words = `Show more of the other ${count(rows.length - size)}`;
   return [rows.slice(0, size), rows.length > size && html("button.more", { onclick }, words)];

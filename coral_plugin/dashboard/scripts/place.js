@@ -2,6 +2,7 @@
 
 const LONGEST_PRESS_MS = 2000;
 const SCROLLERS = ".scroller, .panner, .shelf, .team, .listing, .prose, pre, dd";
+const LASTING_LINKS = "nav a, .shelf a, .team a, a.button";
 
 // A row that moved between the press and the release would give the click to its neighbour.
 export async function pointerReleased() {
@@ -28,10 +29,20 @@ function beingRead() {
   return found?.closest(".shelf, .team") ?? found;
 }
 
+let heldRows = new Set();
+
+// Whether a refresh is under way that began with the table row of this key in sight.
+export function isHeld(key) {
+  return heldRows.has(key);
+}
+
 export function holdingStill(change) {
   const anchor = beingRead();
   const before = anchor?.getBoundingClientRect().top;
+  const rows = [...document.querySelectorAll("main[aria-busy=false] .scroller tbody tr")];
+  heldRows = new Set(rows.filter(isInSight).map((row) => row.key));
   change();
+  heldRows = new Set();
   const shift = anchor?.isConnected ? anchor.getBoundingClientRect().top - before : 0;
   if (Math.abs(shift) < 1) return;
   // A short page could not scroll that far.
@@ -51,11 +62,20 @@ export function savePlace(root) {
   };
 }
 
-// A view begins at its top. But a list to choose from stays where it was, if the view before had it too.
+// A button, such as Next, is known by its words, since it leads elsewhere on each page.
+function purposeOf(link) {
+  return link.matches(".button") ? link.textContent : link.getAttribute("href");
+}
+
+// A view begins at its top. But a list to choose from stays where it was, and the link that was followed
+// keeps the focus, if the view before had them too.
 export function freshPlace(root) {
   const list = () => root.querySelector(".shelf, .team");
   const [kind, top] = [list()?.className, list()?.scrollTop];
+  const followed = document.activeElement?.matches(LASTING_LINKS) && purposeOf(document.activeElement);
   return () => {
+    const again = [...document.querySelectorAll(LASTING_LINKS)].find((link) => purposeOf(link) === followed);
+    again?.focus({ preventScroll: true });
     document.body.style.minHeight = "";
     scrollTo(0, 0);
     if (top && list()?.className === kind) list().scrollTop = top;
