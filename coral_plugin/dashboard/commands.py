@@ -1,6 +1,7 @@
 """`coral ui` and `coral report`."""
 
 import contextlib
+import gc
 import json
 import threading
 import webbrowser
@@ -40,6 +41,8 @@ def _ui(options: Namespace) -> Reply:
     if options.open:
         # A browser in the terminal returns only when it is closed.
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+    # Reading a large run makes many objects and no cycles, so frequent collections only cost time.
+    gc.set_threshold(100_000)
     server.serve_forever()
     return Reply()
 

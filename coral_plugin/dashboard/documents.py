@@ -16,6 +16,7 @@ from coral_plugin.dashboard.privacy import Censor
 from coral_plugin.dashboard.replay import replay
 from coral_plugin.dashboard.transcripts import stretch, with_heartbeats_in_place
 from coral_plugin.plugins.registry import offline_note
+from coral_plugin.run.summary import cautions
 from coral_plugin.store.run import StoredRun
 
 _LONGEST_QUERY = 200
@@ -53,6 +54,11 @@ class RunDocuments:
         summary["agents"] = [{name: agent[name] for name in _AGENT} for agent in status["agents"]]
         summary["offline"] = offline_note(agent["runtime"] for agent in status["agents"])
         return self._censor.document(summary | {"references": run.task.references})
+
+    def doubts(self) -> Document:
+        """Why the best deserves a look, as `coral status` gives it."""
+        best = self._run.record.best()
+        return {"seq": best and best.seq, "doubts": self._censor.document(cautions(self._run))}
 
     def task(self) -> Document:
         return {"description": rendered(clip(self._censor(self._run.task.description), LONGEST_PAGE))}
@@ -127,7 +133,10 @@ class RunDocuments:
         found = stretch(self._run.folder.transcript(name), int(offset) if offset else None, one_line(kind))
         for entry in found["entries"]:
             if entry["kind"] == "attempt":
-                entry["attempt"] = record.attempt(entry["id"]).seq
+                attempt = record.attempt(entry["id"])
+                entry["attempt"] = attempt.seq
+                if attempt.score != entry.get("score"):
+                    entry["now"] = {"status": attempt.status, "score": attempt.score}
             elif entry["kind"] == "heartbeat" and entry.get("attempt"):
                 entry["time"] = record.attempt(entry["attempt"]).finished or entry["time"]
         return self._censor.document(found | {"entries": with_heartbeats_in_place(found["entries"])})

@@ -64,6 +64,7 @@ def _add_run(report: Report, key: str, run: RunDocuments, megabytes: float, tran
     board = run.board()
     for kind, document in (
         ("summary", summary),
+        ("doubts", run.doubts()),
         ("task", run.task()),
         ("attempts", attempts),
         ("location", _SOME_RUN),

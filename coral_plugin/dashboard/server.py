@@ -26,6 +26,7 @@ _OF_THE_SITE: dict[str, Callable[[Site, str], Any]] = {
 }
 _OF_A_RUN: dict[str, Callable[[RunDocuments, str], Any]] = {
     "summary": lambda run, _: run.summary(),
+    "doubts": lambda run, _: run.doubts(),
     "task": lambda run, _: run.task(),
     "location": lambda run, _: run.location(),
     "attempts": lambda run, _: run.attempts(),
@@ -46,7 +47,7 @@ _OF_A_RUN: dict[str, Callable[[RunDocuments, str], Any]] = {
     "transcript": RunDocuments.transcript,
 }
 _KEPT = (
-    *("attempts", "ids", "causes", "mentions", "attempt", "progress"),
+    *("doubts", "attempts", "ids", "causes", "mentions", "attempt", "progress"),
     *("files", "file", "board", "direction", "comparison"),
 )
 """These are costly, and change only when a record does."""

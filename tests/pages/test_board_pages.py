@@ -50,6 +50,8 @@ def test_the_table_sorts_and_a_direction_opens_with_what_the_commands_give(visit
             run.ask("agent-1", "claim", "leaps", "--method", "try a few of the larger steps in a row")
             go("#/knowledge")
             visit.main.get_by_role("link", name="directions").click()
+            expect(visit.main.locator("output")).to_contain_text("HHI 0.62")
+            assert "(HHI) is 0.62" in run.coral("board").stdout
             visit.resize(1280)
             assert visit.cells("Directions", "Claimed by").first.bounding_box()["width"] >= 150
     visit.open(reported(run.folder, tmp_path / "report.html").as_uri(), "#/board")
@@ -110,6 +112,10 @@ def test_a_live_shepherd_run_shows_who_is_at_work_and_its_whole_winning_line(vis
             go("#/lineage")
             assert visit.column("The winning line", "#") == ["2", "1", "0"]
             assert visit.column("The winning line", "Gain") == ["+7", "−3", "–"]
+            # A Shepherd's directions are named after agents, so a phone must say which is which.
+            label = "cell => getComputedStyle(cell, '::before').content"
+            for name in ("Direction", "Agent"):
+                assert name in visit.cells("The winning line", name).first.evaluate(label)
             go("#/attempt/2")
             expect(visit.fact("Gain")).to_have_text("+7")
 

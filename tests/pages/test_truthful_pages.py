@@ -2,8 +2,10 @@
 
 import pytest
 
+from coral_plugin.run.opening import sole_writer
+from coral_plugin.store.layout import RunFolder
 from support.folders import write
-from support.pages import watching
+from support.pages import reported, watching
 from support.runs import make_project, wait_until
 from support.written_runs import written_run
 
@@ -55,6 +57,33 @@ def test_a_live_run_its_notes_and_its_kill(visit, run, tmp_path):
         visit.tab("Overview")
         expect(visit.main.locator(".tiles")).to_contain_text("1 waiting for a resume")
     wait_until(lambda: not run.processes())
+
+
+def test_a_best_that_status_doubts_is_doubted_and_a_withdrawn_score_is_marked(visit, run, tmp_path):
+    with run.seated(*make_project(tmp_path)):
+        for score in (1, 3, 2):
+            run.submit(score)
+        assert run.coral("reject", 2, "--reason", "It cheats!").returncode == 0
+    assert run.coral("audit").returncode == 0
+    [doubt] = run.json("status")["cautions"]
+    report, notices = reported(run.folder, tmp_path / "report.html").as_uri(), visit.main.locator(".notice")
+    for place in ("#/attempt/best", "#/overview"):
+        visit.open(report, place)
+        expect(notices).to_contain_text([f"The best deserves a look: {doubt}.", "The score repeats."])
+    expect(visit.card("Agents")).to_contain_text("The agents of external were not confined.")
+    visit.open(report, "#/attempt/2")
+    expect(notices).to_have_text("Rejected: It cheats! It had scored 3.")
+    visit.open(report, "#/agents?show=attempt")
+    expect(visit.main.locator(".transcript .links")).to_have_text(
+        ["#3 tryregressed2", "#2 tryimproved3now rejected", "#1 tryimproved1"]
+    )
+    with watching(visit, run.folder, "#/attempt/1") as go:
+        expect(notices).to_contain_text("The score holds up.")
+        with sole_writer(RunFolder(run.folder)) as (record, _):
+            unmeasured = {"score": None, "error": None, "held_out": None, "holds": True, "reason": ""}
+            record.add_fact("audit", None, 1, isolated=0.5, **unmeasured)
+        go("#/attempt/1")
+        expect(notices).to_have_text("Only isolation was checked. In a process of its own: 0.5.")
 
 
 def test_a_comparison_lets_the_reader_pick_the_task_and_names_no_unfair_winner(visit, tmp_path):

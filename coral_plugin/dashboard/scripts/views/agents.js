@@ -51,7 +51,9 @@ const BODIES = {
       "span.links",
       attemptLink(entry.attempt, `#${entry.attempt} ${entry.text}`),
       badge(entry.status),
-      entry.score !== null && score(entry.score),
+      entry.score !== null && html("span", score(entry.score)),
+      entry.now &&
+        html("strong", `now ${entry.now.score === null ? entry.now.status : score(entry.now.score)}`),
     ),
   spent: (entry) =>
     html(

@@ -116,7 +116,7 @@ export function attempt(screen) {
   ];
   return [
     headingPart(screen, seq),
-    screen.part(of("attempt"), qualifications, SILENT),
+    screen.part(of("attempt", "doubts"), qualifications, { takesProblems: true }),
     html(
       "div.beside",
       html("div.stack", left),

@@ -2,7 +2,7 @@
 import { html } from "../dom.js";
 import { dollars, duration, plural, range, score, withError } from "../format.js";
 import { attemptLink, badge, card, facts, notice, sentence } from "../widgets.js";
-import { audit } from "./audit.js";
+import { appraisal } from "./audit.js";
 
 const LABELS = {
   claim: "The agent's own claim",
@@ -11,16 +11,16 @@ const LABELS = {
   unverified: "Could not be verified",
 };
 
-export function qualifications(detail) {
+export function qualifications(detail, doubts) {
   const { rejected, outdated, built_on_rejected: source, judged_by: judge } = detail;
   const former = rejected && rejected.score !== null && ` It had scored ${score(rejected.score)}.`;
   return [
     rejected &&
-      notice("rejected", html("strong", "Rejected: "), rejected.reason.replace(/\.?$/, "."), former),
+      notice("rejected", html("strong", "Rejected: "), rejected.reason.replace(/(?<![.!?])$/, "."), former),
     source && !rejected && notice("rejected", "It builds on ", attemptLink(source), ", which was rejected."),
     outdated && notice("outdated", `An earlier grader gave it ${score(outdated.score)}.`),
     judge && detail.score !== null && notice("judged", `A model, ${judge}, gave all or part of this score.`),
-    audit(detail.audit),
+    appraisal(detail.seq, detail.audit, doubts),
   ];
 }
 

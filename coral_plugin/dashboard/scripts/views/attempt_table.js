@@ -29,8 +29,8 @@ export function attemptTable(
   const columns = [
     ["#", (attempt) => attemptLink(attempt.seq, attempt.seq), "number lead"],
     ["Title", title, "wide"],
-    hasDirections && history.colours.direction.size > 0 && ["Direction", direction, "plain"],
-    ["Agent", agent, "plain"],
+    hasDirections && history.colours.direction.size > 0 && ["Direction", direction],
+    ["Agent", agent],
     ["Status", (attempt) => badge(attempt.status), "plain"],
     ["Score", (attempt) => scoreOf(attempt, 10), "number"],
     ...more,

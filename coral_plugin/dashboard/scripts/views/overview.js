@@ -20,7 +20,7 @@ import { colouredBy, colourings, historyOf } from "../history.js";
 import { prose } from "../prose.js";
 import { SILENT } from "../screen.js";
 import { attemptLink, card, empty, judgeMark, notice, sentence, tile } from "../widgets.js";
-import { audit } from "./audit.js";
+import { appraisal } from "./audit.js";
 import { team } from "./team.js";
 
 function bestTile({ best, seed_score: seed }) {
@@ -114,10 +114,12 @@ function progress(run, table, redraw) {
   return card("Progress", { note, tools }, progressChart(history, options));
 }
 
-function unconfined({ runtimes = {} }) {
+// Someone who has joined is never confined, even in a run that counts as `confined`.
+function unconfined({ confined, runtimes = {} }) {
   const names = Object.keys(runtimes).filter((name) => !runtimes[name]);
-  const isOnlySome = names.length > 0 && Object.values(runtimes).some(Boolean);
-  return isOnlySome ? `The agents of ${names.join(" and ")}` : "Agents and candidates";
+  if (confined === false && (!names.length || !Object.values(runtimes).some(Boolean)))
+    return "Agents and candidates were not confined.";
+  return names.length > 0 && `The agents of ${names.join(" and ")} were not confined.`;
 }
 
 function caveats({ state, reason, protection, offline, best }) {
@@ -127,7 +129,7 @@ function caveats({ state, reason, protection, offline, best }) {
     best?.judged_by && `Scores are wholly or partly the judgement of a model, ${best.judged_by}.`,
     protection?.grader === "shared-process" &&
       "The evaluator shared a process with each candidate, so a candidate could have tampered with its score.",
-    protection?.confined === false && `${unconfined(protection)} were not confined.`,
+    protection && unconfined(protection),
   ]
     .filter(Boolean)
     .join(" ");
@@ -144,7 +146,10 @@ export function overview(screen) {
   const timeless = { ...SILENT, pick: (run, table) => [{ ...run, elapsed: null }, table] };
   const task = ({ description }) => description.length > 0 && card("The task", {}, prose(description));
   return [
-    screen.part(["summary"], (run) => [trouble(run), tiles(run), audit(run.audit)]),
+    screen.part(["summary"], (run) => [trouble(run), tiles(run)]),
+    screen.part(["summary", "doubts"], (run, doubts) => appraisal(run.best?.seq, run.audit, doubts), {
+      takesProblems: true,
+    }),
     screen.part(["summary", "attempts"], (run, table) => progress(run, table, screen.redraw), timeless),
     screen.part(["summary", "attempts"], agents, timeless),
     screen.part(["task"], task, SILENT),

@@ -7,6 +7,12 @@ import { refill, update } from "../update.js";
 
 const PLAY_MS = 12_000;
 const TICK_MS = 80;
+// Halves are common here, and `coral board` rounds them to even.
+const HHI = new Intl.NumberFormat("en-US", {
+  minimumFractionDigits: 2,
+  maximumFractionDigits: 2,
+  roundingMode: "halfEven",
+});
 
 export class Replay {
   #frames = [];
@@ -62,7 +68,7 @@ export class Replay {
     update(
       this.#readout,
       `Evaluation ${count(at)} of ${count(this.end)}`,
-      hhi !== null && ` · HHI ${hhi.toFixed(2)}`,
+      hhi !== null && ` · HHI ${HHI.format(hhi)}`,
     );
   }
 
