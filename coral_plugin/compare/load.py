@@ -1,7 +1,6 @@
 """Finds the runs of a comparison, and sorts them into arms."""
 
 import json
-import re
 import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -82,17 +81,13 @@ def arms_by_task(folder: Path) -> list[Arms]:
 
 def _sorted_into_arms(runs: Iterable[tuple[str, LoadedRun]]) -> Arms:
     """Each run comes with its arm's name, or with none if its method is to decide."""
-    by_folder: dict[str, tuple[str, LoadedRun]] = {}
-    for name, run in runs:
-        by_folder.setdefault(run.figures["folder"], (name, run))
-    by_method: Arms = {}
-    for name, run in by_folder.values():
-        if run.conditions and not name:
-            by_method.setdefault(run.method, []).append(run)
-    names = {method: _arm_name(own, list(by_method.values())) for method, own in by_method.items()}
     arms: Arms = {}
-    for name, run in by_folder.values():
-        arms.setdefault(name or names.get(run.method, NO_ARM), []).append(run)
+    methods: dict[str, str] = {}
+    seen: set[str] = set()
+    for name, run in runs:
+        if run.figures["folder"] not in seen:
+            seen.add(run.figures["folder"])
+            arms.setdefault(name or _arm_name(run, methods), []).append(run)
     return arms
 
 
@@ -111,22 +106,17 @@ def _runs_in(folder: Path, target: float | None) -> list[tuple[str, LoadedRun]]:
     return [("", _loaded(path, target)) for path in runs]
 
 
-def _arm_name(own: list[LoadedRun], arms: list[list[LoadedRun]]) -> str:
-    """Its strategy. Where other arms have that too, the innermost folder that tells it from them is added."""
-    strategy: str = own[0].figures["strategy"]
-    alike = [arm for arm in arms if arm[0].figures["strategy"] == strategy]
-    if len(alike) == 1:
-        return strategy
-    taken = {part for arm in alike if arm is not own for run in arm for part in _folders(run)}
-    telling = [part for part in _folders(own[0]) if part not in taken and not re.fullmatch(r"seed-\d+", part)]
-    holding_all = [part for part in telling if all(part in _folders(run) for run in own)]
-    if not (choices := holding_all or telling):
-        return f"{strategy} {alike.index(own) + 1}"
-    return strategy if choices[0] == strategy else f"{strategy} ({one_line(choices[0])})"
-
-
-def _folders(run: LoadedRun) -> tuple[str, ...]:
-    return Path(run.figures["folder"]).parts[::-1]
+def _arm_name(run: LoadedRun, methods: dict[str, str]) -> str:
+    """Its strategy, with its folder's name where another method has that strategy too."""
+    if not run.conditions:
+        return NO_ARM
+    if run.method not in methods:
+        name = strategy = run.figures["strategy"]
+        for part in reversed(Path(run.figures["folder"]).parts):
+            if name in methods.values():
+                name = f"{strategy} ({part})"
+        methods[run.method] = name if name not in methods.values() else run.figures["folder"]
+    return methods[run.method]
 
 
 def _loaded(path: Path, target: float | None) -> LoadedRun:

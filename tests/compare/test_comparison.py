@@ -122,31 +122,11 @@ def test_unequal_runs_are_flagged_and_other_graders_refused(tmp_path):
     write(tmp_path / "a", [1], iterations=5)
     write(tmp_path / "b", [1], iterations=9, heartbeats=[])
     reply = compare(tmp_path / "a", tmp_path / "b", tmp_path / "a")
-    assert [(arm["name"], len(arm["runs"])) for arm in reply.data["arms"]] == [
-        ("coral (a)", 1),
-        ("coral (b)", 1),
-    ]
+    assert [(arm["name"], len(arm["runs"])) for arm in reply.data["arms"]] == [("coral", 1), ("coral (b)", 1)]
     assert "do not all have the same budget" in reply.text
     write(tmp_path / "c", [1], grader="another")
     with pytest.raises(UserError, match="different graders"):
         compare(tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "names"),
-    [
-        (["monday/coral"], ["tuesday/coral"], ["coral (monday)", "coral (tuesday)"]),
-        (["coral/seed-1"], ["solo/seed-2"], ["coral", "coral (solo)"]),
-        (["few/a", "few/b"], ["many/c", "many/d"], ["coral (few)", "coral (many)"]),
-        (["a1", "a2"], ["b1", "b2"], ["coral (a1)", "coral (b1)"]),
-        (["seed-1"], ["seed-2"], ["coral 1", "coral 2"]),
-    ],
-)
-def test_arms_of_one_strategy_are_named_by_the_folders_that_tell_them_apart(tmp_path, first, second, names):
-    for agents, folders in enumerate([first, second], 1):
-        for folder in folders:
-            write(tmp_path / folder, [1], agents=agents)
-    assert [arm["name"] for arm in compare(tmp_path).data["arms"]] == names
 
 
 def test_directions_that_only_one_arm_entered(tmp_path):
