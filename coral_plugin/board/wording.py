@@ -104,7 +104,7 @@ def _claim_lines(rows: list[Json]) -> list[str]:
 
 def _label_line(labels: Json) -> str:
     if labels["verifier"] == "claim":
-        source = "Labels are the agents' own claims; no verifier checks them"
+        source = "Labels are taken on trust; no verifier checks them"
     elif labels["model"]:
         source = f"Labels are a model's ({one_line(labels['model'], 60)})"
     else:

@@ -13,7 +13,7 @@ import { atWork, sortingOf, standings } from "./standings.js";
 function provenance({ verifier, model, pending, unverified }, state) {
   const source =
     verifier === "claim"
-      ? "Labels are the agents' own claims, which nothing has checked."
+      ? "Labels are taken on trust, and no verifier checks them."
       : `Labels are by ${model ?? verifier}.`;
   return [
     source,
