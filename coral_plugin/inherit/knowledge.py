@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from coral_plugin.board.directions import Directions
 from coral_plugin.board.findings import findings_on
+from coral_plugin.board.history import DIRECTIONS
 from coral_plugin.core.records import Attempt, File, Tree
 from coral_plugin.core.scores import format_score
 from coral_plugin.core.text import clip, one_line
@@ -125,6 +126,7 @@ def directions_in_words(run: StoredRun, name: str) -> Tree:
             by_direction.setdefault(attempt.direction, []).append(attempt)
     if not by_direction:
         return {}
+    directions = Directions.from_json(run.record.get(DIRECTIONS))
     lines = [f"---\nauthor: the board of {name}\ninherited: {name}\n---", f"# Directions tried in {name}"]
     for direction, attempts in by_direction.items():
         best = attempts[0]
@@ -132,7 +134,7 @@ def directions_in_words(run: StoredRun, name: str) -> Tree:
             f"\n## {direction}\n\nAttempts: {len(attempts)}. Best there: {format_score(best.score)}."
         )
         insights = [attempt.insight for attempt in attempts if attempt.insight]
-        findings = [finding["text"] for finding in findings_on(run, Directions(), direction)]
+        findings = [finding["text"] for finding in findings_on(run, directions, direction)]
         shown = [*filter(None, [best.method]), *insights[:_INSIGHTS_SHOWN], *findings[-_INSIGHTS_SHOWN:]]
         lines += [f"- {one_line(text, 600)}" for text in dict.fromkeys(shown)]
     return {f"{NOTES}/{name}/board-directions.md": File("\n".join([*lines, ""]).encode())}

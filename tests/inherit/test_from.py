@@ -4,10 +4,14 @@ import json
 
 import pytest
 
+from coral_plugin.board.history import DIRECTIONS
 from coral_plugin.core.records import File
+from coral_plugin.inherit.knowledge import directions_in_words
 from coral_plugin.inherit.merging import merged
+from coral_plugin.store.run import StoredRun
 from support.folders import contents, write
 from support.runs import Run, command, make_project, script
+from support.written_runs import written_run
 
 GRADER = """
 from coral_plugin.grader import Invalid, RunThenCheck
@@ -204,3 +208,14 @@ def test_merging_where_each_letter_is_a_line(base, ours, theirs, both):
 
     for sides in ((ours, theirs), (theirs, ours)):
         assert merged(file(base), *map(file, sides)) == (both and file(both))
+
+
+def test_the_findings_of_a_merged_direction_carry_over(tmp_path):
+    with written_run(tmp_path / "monday", strategy="board") as written:
+        written.attempt(0, "seed", None, 1)
+        written.attempt(1, "agent-1", 0, 2, direction="grid")
+        written.record.put(DIRECTIONS, {"known": {"grid": {}}, "merged": {"lattice": "grid"}})
+        written.record.put("board.findings/lattice", [{"agent": "agent-2", "text": "Six fail.", "after": 1}])
+    with StoredRun.open(tmp_path / "monday") as earlier:
+        [note] = directions_in_words(earlier, "monday").values()
+    assert b"- Six fail." in note.content
