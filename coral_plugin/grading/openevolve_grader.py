@@ -85,11 +85,14 @@ class OpenEvolveGrader(RunThenCheck):
         ):
             raise Invalid("The evaluator's result was damaged on its way back.")
         metrics, artifacts = result["metrics"], result["artifacts"]
-        caught = {"exception": result["caught"]} if result.get("caught") else {}
-        for signs in (artifacts, caught | artifacts):
-            if failure := reported_failure(metrics, signs, self._fitness(metrics)):
-                raise type(failure)(f"{failure}\n{self._feedback(metrics, signs)}")
+        self._check(metrics, artifacts)
+        if caught := result.get("caught"):
+            self._check(metrics, {"exception": caught} | artifacts)
         return metrics, artifacts
+
+    def _check(self, metrics: Metrics, artifacts: Metrics) -> None:
+        if failure := reported_failure(metrics, artifacts, self._fitness(metrics)):
+            raise type(failure)(f"{failure}\n{self._feedback(metrics, artifacts)}")
 
     def _score(self, metrics: Metrics, artifacts: Metrics) -> Score:
         feedback = self._feedback(metrics, artifacts)

@@ -119,10 +119,9 @@ def _by_value(evaluator: Callable[..., Any]) -> bytes:
                 cloudpickle.unregister_pickle_by_value(module)
 
 
-def unpacked(namespace: dict[str, Any], pickled: str, values: str = "") -> Callable[..., Any]:
+def unpacked(namespace: dict[str, Any], pickled: str, values: str) -> Callable[..., Any]:
     """In the grading process. The functions that came with it get names there, which a process pool needs."""
-    if values:
-        set_on_import(pickle.loads(base64.b64decode(values)))
+    set_on_import(pickle.loads(base64.b64decode(values)))
     evaluator: Callable[..., Any] = pickle.loads(base64.b64decode(pickled))
     for part in filter(inspect.isfunction, _parts(evaluator)):
         if getattr(sys.modules.get(part.__module__), "__dict__", None) is part.__globals__:

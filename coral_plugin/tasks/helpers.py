@@ -83,6 +83,8 @@ def _added_for(
         # The evaluator may have put it last, and here it comes before Python's own modules.
         if sys.stdlib_module_names.isdisjoint(name.removesuffix(".py") for name in _modules_in(folder))
     ]
+    if not added:
+        return []
     everything = _imported(sources, [*usual, *added])
     return [
         folder
