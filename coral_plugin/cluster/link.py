@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from coral_plugin.core.errors import CoralError, UserError
+from coral_plugin.core.hosts import is_loopback
 from coral_plugin.core.text import one_line
 
 if TYPE_CHECKING:
@@ -142,13 +143,6 @@ class Link:
                 f"{self.tls_folder}. Give every machine a copy of the same folder."
             )
         return Refused(f"{self} refused us. If it is a scheduler that uses TLS, give its certificates.")
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _parse(address: str, default_port: int) -> tuple[str | None, str, int]:

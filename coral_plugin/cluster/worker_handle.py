@@ -13,8 +13,8 @@ from distributed import Client, KilledWorker
 from distributed.comm import get_address_host
 
 from coral_plugin.cluster import worker_check, worker_side
-from coral_plugin.cluster.link import is_loopback
 from coral_plugin.core.errors import CoralError, UserError
+from coral_plugin.core.hosts import is_loopback
 from coral_plugin.core.records import Grade
 from coral_plugin.grading.job import Brief, Job
 

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-from pathlib import Path
 from typing import Any
 
 from coral_plugin.core.errors import UserError
@@ -109,7 +108,7 @@ class AttemptDocuments:
             "not_graded": sorted(ignored)[:MOST_LISTED],
             "artifacts": [
                 {"name": path, "item": f"{attempt.seq}/{path}", "shared": shares or path.startswith("tools/")}
-                for path in self._artifacts(attempt)
+                for path in artifacts.by_shown_name(run.folder, attempt.seq)
             ],
         }
         return dict(self._censor.document(listing))
@@ -125,16 +124,11 @@ class AttemptDocuments:
             raise UserError(f"There is no file '{one_line(name)}'.")
         return whole_file(name, content, self._censor)
 
-    def _artifacts(self, attempt: Attempt) -> dict[str, Path]:
-        """Under the names that `coral show --artifacts` gives them."""
-        tools = artifacts.kept(self._run.folder, attempt.seq, artifacts.TOOLS)
-        grading = artifacts.kept(self._run.folder, attempt.seq, artifacts.GRADING)
-        return grading | {f"tools/{name}": path for name, path in tools.items()}
-
     def artifact(self, item: str) -> Document:
         """`item` is SEQ/NAME."""
         seq, _, name = item.partition("/")
-        if (path := self._artifacts(self._find(seq)).get(name)) is None:
+        kept = artifacts.by_shown_name(self._run.folder, self._find(seq).seq)
+        if (path := kept.get(name)) is None:
             raise UserError(f"There is no artifact '{one_line(name)}'.")
         if (size := path.stat().st_size) > LARGEST_SENT:
             return too_large(size)

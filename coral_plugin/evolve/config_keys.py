@@ -140,7 +140,7 @@ FATES = (
 )
 _FATE_OF = {key: fate for fate in FATES for key in fate.keys}
 _SECTIONS = ("llm", "prompt", "database", "evaluator", "evolution_trace")
-_MODEL_LISTS = ("models", "evaluator_models")
+MODEL_LISTS = ("models", "evaluator_models")
 _ONLY_IN_A_LIST = ("llm.name", "llm.weight")
 _EVALUATORS_OWN = (
     *("evaluator.timeout", "evaluator.cascade_evaluation", "evaluator.cascade_thresholds"),
@@ -176,5 +176,5 @@ def _keys_in(written: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
             continue
         for inner, setting in (value or {}).items():
             yield f"{name}.{inner}", f"{name}.{inner}"
-            if name == "llm" and inner in _MODEL_LISTS:
+            if name == "llm" and inner in MODEL_LISTS:
                 yield from ((f"llm.{inner}.{key}", f"llm.{key}") for entry in setting for key in entry)

@@ -7,13 +7,13 @@ from coral_plugin.core.frozen import differing
 from coral_plugin.core.records import File, Tree
 from coral_plugin.core.scores import beats, format_score
 from coral_plugin.core.text import one_line
+from coral_plugin.evolve.checkpoints import INHERITED
 from coral_plugin.grading.measuring import Measured
 from coral_plugin.grading.pool import Executor
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.run.seed_check import grade_alone, grade_seed
 
-FOLDER = "inherited"
-INDEX = f"{FOLDER}/README.md"
+INDEX = f"{INHERITED}/README.md"
 _OWN = "initial-program"
 
 
@@ -110,7 +110,7 @@ def _for_reading(others: Sequence[Start], seed: Tree) -> Tree:
     ]
     for start in others:
         if changed := [path for path in differing(start.tree, seed) if path in start.tree]:
-            files |= {f"{FOLDER}/{start.name}/{path}": start.tree[path] for path in changed}
+            files |= {f"{INHERITED}/{start.name}/{path}": start.tree[path] for path in changed}
             lines.append(
                 f"- `{start.name}/` is {start.origin}, which {start.standing}. {start.title}".rstrip()
             )

@@ -1,6 +1,5 @@
 """Decides which models judge, and refuses a judge that could not work or that nobody agreed to pay for."""
 
-import ipaddress
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,6 +8,7 @@ from urllib.parse import urlsplit
 from coral_plugin.config.agent_settings import Member
 from coral_plugin.config.judge import JudgeSettings
 from coral_plugin.core.errors import UserError
+from coral_plugin.core.hosts import is_loopback
 from coral_plugin.core.models import Profile
 from coral_plugin.core.records import JUDGED_BY
 from coral_plugin.core.text import one_line
@@ -122,8 +122,4 @@ def check_consent(plan: Plan) -> None:
 
 
 def _is_on_this_machine(judge: Profile) -> bool:
-    host = urlsplit(judge.model.api_base or "").hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    return is_loopback(urlsplit(judge.model.api_base or "").hostname or "")

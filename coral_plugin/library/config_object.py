@@ -11,10 +11,10 @@ from coral_plugin.config.relative_paths import anchored
 from coral_plugin.config.yaml_file import read_yaml
 from coral_plugin.core.errors import UserError
 from coral_plugin.evolve.config_file import checked_keys, read_config
+from coral_plugin.evolve.config_keys import MODEL_LISTS
 from coral_plugin.library.arguments import as_plain
 
 _SHORTHANDS = ("primary_model", "primary_model_weight", "secondary_model", "secondary_model_weight")
-_MODEL_LISTS = ("models", "evaluator_models")
 
 
 def is_path(config: object) -> bool:
@@ -67,7 +67,7 @@ def _changed(section: Any, default: Any) -> dict[str, Any]:
                 f"The config's {field.name} is a Python object, which agents cannot use. Reach the model by "
                 "its api_base, or write a runtime (docs/plugins.md)."
             )
-        if field.name in _MODEL_LISTS:
+        if field.name in MODEL_LISTS:
             value = [_changed(model, type(model)()) for model in value]
         elif dataclasses.is_dataclass(value):
             value, usual = _changed(value, usual), {}
@@ -87,7 +87,7 @@ def _tidy_models(llm: dict[str, Any], config: Any) -> None:
             llm.pop(name, None)
     if llm.get("evaluator_models") == llm.get("models"):
         llm.pop("evaluator_models", None)
-    for model in (model for name in _MODEL_LISTS for model in llm.get(name, [])):
+    for model in (model for name in MODEL_LISTS for model in llm.get(name, [])):
         for key, value in list(model.items()):
             is_copied = key != "name" and key != "weight" and value == getattr(config.llm, key, None)
             if is_copied or (key == "system_message" and value == config.prompt.system_message):
@@ -109,7 +109,7 @@ def keys_to_variables(written: dict[str, Any]) -> dict[str, str]:
     """Puts `${NAME}` in each key's place, and returns those variables. One that already holds the key is used."""
     llm = written.get("llm") or {}
     variables: dict[str, str] = {}
-    for holder in (llm, *(model for name in _MODEL_LISTS for model in llm.get(name) or [])):
+    for holder in (llm, *(model for name in MODEL_LISTS for model in llm.get(name) or [])):
         key = holder.get("api_key")
         if key and isinstance(key, str) and not VARIABLE.fullmatch(key):
             holding = (

@@ -15,7 +15,7 @@ from coral_plugin.grading.isolation.grader import PROOF_OF_USE
 from coral_plugin.grading.job import Job, Mode
 from coral_plugin.plugins.plan import Plan
 from coral_plugin.run.audit_verdict import Finding, beside_isolated, beside_parent, judge, latest_finding
-from coral_plugin.run.isolation_check import compare, isolated, may_be_isolated
+from coral_plugin.run.isolation_check import compare, isolated, may_be_isolated, with_grader_settings
 from coral_plugin.run.opening import executor_for
 from coral_plugin.store.run import StoredRun
 from coral_plugin.store.writer import RecordWriter
@@ -79,15 +79,10 @@ def _held_out_scores(plan: Plan, run: StoredRun, attempts: Sequence[Attempt]) ->
     # Without `held_out`, so that the held-out grader is not hidden from itself. It may give other metrics.
     is_evaluator = held_out[0].kind == plan.task.grader.kind == "openevolve"
     isolate = plan.settings.grader.isolate and is_evaluator
-    unbound: dict[str, object] = {
-        "held_out": None,
-        "gates": [],
-        "constraints": {},
-        "isolate": isolate,
-        "judge": False,
-    }
-    settings = plan.settings.model_copy(update={"grader": plan.settings.grader.model_copy(update=unbound)})
-    other = replace(plan, task=replace(plan.task, grader=held_out[0]), settings=settings)
+    unbound = with_grader_settings(
+        plan, held_out=None, gates=[], constraints={}, isolate=isolate, judge=False
+    )
+    other = replace(unbound, task=replace(plan.task, grader=held_out[0]))
     distinct = list({attempt.id: attempt for attempt in attempts}.values())
     return {name: scores[0] for name, scores in _scores(other, run, distinct, held_out[1]).items()}
 

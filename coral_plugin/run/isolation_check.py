@@ -32,16 +32,19 @@ class Comparison:
     isolated: Sequence[Grade] = ()
 
 
-def isolated(plan: Plan, on: bool) -> Plan:
-    grader = plan.settings.grader.model_copy(update={"isolate": on})
+def with_grader_settings(plan: Plan, **changes: object) -> Plan:
+    grader = plan.settings.grader.model_copy(update=changes)
     return replace(plan, settings=plan.settings.model_copy(update={"grader": grader}))
+
+
+def isolated(plan: Plan, on: bool) -> Plan:
+    return with_grader_settings(plan, isolate=on)
 
 
 def require_isolation(plan: Plan, seed: Tree, secret: int, folder: RunFolder) -> None:
     # A judge reads only the text, so it has nothing to add here, and must not be paid for.
-    grader = plan.settings.grader.model_copy(update={"judge": False})
-    unjudged = replace(plan, settings=plan.settings.model_copy(update={"grader": grader}))
-    if grader.isolate and (reason := compare(unjudged, seed, secret, folder).reason):
+    unjudged = with_grader_settings(plan, judge=False)
+    if plan.settings.grader.isolate and (reason := compare(unjudged, seed, secret, folder).reason):
         raise UserError(
             f"grader.isolate cannot be used here. {reason} Take the setting out to go on without it."
         )

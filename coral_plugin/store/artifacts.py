@@ -34,6 +34,12 @@ def kept(folder: RunFolder, seq: int, part: str) -> dict[str, Path]:
     return {path.relative_to(place).as_posix(): path for path in sorted(place.rglob("*")) if path.is_file()}
 
 
+def by_shown_name(folder: RunFolder, seq: int, *, with_grading: bool = True) -> dict[str, Path]:
+    """Both parts, as people and agents name their files."""
+    grading = kept(folder, seq, GRADING) if with_grading else {}
+    return grading | {f"{TOOLS}/{name}": path for name, path in kept(folder, seq, TOOLS).items()}
+
+
 def copy_grading(folder: RunFolder, seq: int, target: Path) -> None:
     if target.exists():
         remove_tree(target)

@@ -24,10 +24,7 @@ def are_shared(run: StoredRun) -> bool:
 
 def show_artifacts(viewer: Viewer, attempt: Attempt, name: str | None, save_as: str | None) -> Reply:
     folder, may_see = viewer.run.folder, not viewer.agent or are_shared(viewer.run)
-    files = artifacts.kept(folder, attempt.seq, artifacts.GRADING) if may_see else {}
-    files |= {
-        f"tools/{each}": path for each, path in artifacts.kept(folder, attempt.seq, artifacts.TOOLS).items()
-    }
+    files = artifacts.by_shown_name(folder, attempt.seq, with_grading=may_see)
     if name:
         return _one(files, name, save_as, may_see)
     if save_as:
